@@ -13,8 +13,8 @@ import joblib
 import fastnet
 from experiments import STUDIES
 from experiments.comparisons import as_markdown
-from fastnet.command import exit_status
 from fastnet.figures import draw_charts
+from fastnet.plumbing.command import exit_status
 
 ROOT = Path(__file__).resolve().parent.parent
 MANUAL = ROOT / "docs" / "studies.md"

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fastnet.data.dataset import load_dataset
-    from fastnet.errors import InputError
     from fastnet.estimators import MLPClassifier, MLPRegressor
     from fastnet.network.network import Network
+    from fastnet.plumbing.errors import InputError
     from fastnet.results import Results, load
     from fastnet.sweep.run import run_sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "MLPClassifier",
@@ -25,7 +25,7 @@ __all__ = [
 
 # Imported on first use: Numba, pandas and scikit-learn together take over a second.
 _HOMES = {
-    "InputError": "errors",
+    "InputError": "plumbing.errors",
     "MLPClassifier": "estimators",
     "MLPRegressor": "estimators",
     "Network": "network.network",

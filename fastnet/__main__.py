@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from fastnet import __version__
-from fastnet.errors import unknown
+from fastnet.plumbing.errors import unknown
 
 COMMANDS = {
     "sweep": "train a grid of dense networks",

@@ -10,12 +10,12 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastnet.aligned import aligned_zeros
 from fastnet.data.encoding import mean_and_std
 from fastnet.data.examples import blocks
 from fastnet.data.splits import assign_rows
-from fastnet.errors import InputError
 from fastnet.network.network import FIT_SETTINGS, NETWORK_SETTINGS, Network
+from fastnet.plumbing.aligned import aligned_zeros
+from fastnet.plumbing.errors import InputError
 from fastnet.settings import parse
 
 FLOATS = [np.float64, np.float32]

@@ -17,8 +17,8 @@ from fastnet.analysis.query import rows_where
 from fastnet.analysis.symptoms import CURVE_COLUMNS, LAYER_COLUMNS, symptoms
 from fastnet.analysis.theory import predict
 from fastnet.analysis.verdicts import judge
-from fastnet.data.wording import counted, joined, quoted
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted, joined, quoted
 from fastnet.store.read import Source, open_folders
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from torch_reference import Twin
 
 import fastnet
 from fastnet import InputError, Network
-from fastnet.formula import Formula
+from fastnet.catalogue.formula import Formula
 
 SMALL = {"data": "moons", "width": 8, "steps": 20, "seeds": 1, "quiet": True}
 

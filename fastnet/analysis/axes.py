@@ -14,7 +14,7 @@ import pandas as pd
 
 from fastnet.catalogue.activations import ACTIVATIONS
 from fastnet.catalogue.inits import INITS
-from fastnet.errors import InputError, unknown
+from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings.table import MODEL, TRAINING
 
 MAIN = ("depth", "width", "activation", "init")

@@ -16,8 +16,8 @@ from fastnet.analysis.axes import (
 )
 from fastnet.analysis.labels import spell
 from fastnet.analysis.summary import half_widths, higher_is_better, on_edge, resolution
-from fastnet.data.wording import counted, joined
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted, joined
 from fastnet.settings.table import SETTINGS
 
 SIDE = ("lr", "edge", "config_id", "n_diverged", "n_runs")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fastnet.analysis.axes import matching, values_of
 from fastnet.analysis.labels import named, spell
-from fastnet.network.threads import one_blas_thread
+from fastnet.plumbing.blas import one_blas_thread
 
 MOST_VALUES = 24  # of one setting, that conditions are made from
 LEADS = 4  # the most telling conditions, each of which is tried with every pair of others

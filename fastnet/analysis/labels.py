@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from fastnet.data.wording import counted, joined
+from fastnet.plumbing.wording import counted, joined
 
 # The fingerprint covers the contents. These settings decide what is done with them.
 TREATMENT = ("task", "val_fraction", "folds", "split_seed", "test_fraction", "standardize")

@@ -12,8 +12,8 @@ import pandas as pd
 
 from fastnet.analysis.axes import matching, values_of
 from fastnet.analysis.labels import spell
-from fastnet.data.wording import joined, quoted
-from fastnet.errors import InputError, unknown
+from fastnet.plumbing.errors import InputError, unknown
+from fastnet.plumbing.wording import joined, quoted
 
 ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 JOINS = {

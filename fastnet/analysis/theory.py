@@ -8,7 +8,7 @@ import pandas as pd
 
 from fastnet.analysis.labels import Sweep
 from fastnet.meanfield import Profile, batch_profile
-from fastnet.network.threads import one_blas_thread
+from fastnet.plumbing.blas import one_blas_thread
 from fastnet.settings import parse
 from fastnet.settings.config import activations_of
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastnet.formula import Formula
+from fastnet.catalogue.formula import Formula
 
 Pair = tuple[Any, Any]
 

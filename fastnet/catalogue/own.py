@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from fastnet.catalogue.activations import ACTIVATIONS, Activation
+from fastnet.catalogue.formula import Formula
 from fastnet.catalogue.inits import INITS, Draw, Init
-from fastnet.digest import digest
-from fastnet.errors import InputError
-from fastnet.formula import Formula
+from fastnet.plumbing.digest import digest
+from fastnet.plumbing.errors import InputError
 
 
 def _name(function: Callable[..., Any], built_in: dict[str, Any]) -> str:

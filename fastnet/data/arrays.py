@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 
 REAL_KINDS = "biuf"
 

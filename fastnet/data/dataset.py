@@ -16,8 +16,8 @@ from fastnet.data.leaks import find_leaks
 from fastnet.data.limits import check_shape
 from fastnet.data.preparation import Preparation
 from fastnet.data.sources import read_source, source_name
-from fastnet.data.wording import listed, quoted
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import listed, quoted
 
 
 class Shape(NamedTuple):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastnet.data.examples import Examples, blocks
-from fastnet.data.wording import counted, joined, listed, quoted
+from fastnet.plumbing.wording import counted, joined, listed, quoted
 
 if TYPE_CHECKING:
     from fastnet.data.dataset import Dataset

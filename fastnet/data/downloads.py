@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastnet.data.streams import read_blocks
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 
 FILES = (
     "train-images-idx3-ubyte.gz",

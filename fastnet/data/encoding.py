@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastnet.aligned import aligned_zeros
 from fastnet.data.arrays import narrowed
 from fastnet.data.examples import Categories, Features, blocks, key
-from fastnet.errors import InputError
+from fastnet.plumbing.aligned import aligned_zeros
+from fastnet.plumbing.errors import InputError
 
 MISSING_LEVEL = ""
 

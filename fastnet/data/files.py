@@ -13,8 +13,8 @@ from fastnet.data.limits import check_bytes, check_shape
 from fastnet.data.roles import examples_from_table
 from fastnet.data.streams import first_bytes
 from fastnet.data.table import Table
-from fastnet.data.wording import listed
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import listed
 
 UNREAD_FORMATS = {  # by their first bytes, less any white space
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from fastnet.data.limits import check_shape
 from fastnet.data.table import Column, Table, column_names
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 
 NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 

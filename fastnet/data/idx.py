@@ -8,7 +8,7 @@ import numpy as np
 from fastnet.data.examples import Examples, Features, Schema
 from fastnet.data.limits import check_shape
 from fastnet.data.streams import read_blocks
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 
 UNSIGNED_BYTES = b"\0\0\x08"
 

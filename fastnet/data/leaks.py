@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastnet.data.examples import Examples
-from fastnet.data.wording import listed, quoted
+from fastnet.plumbing.wording import listed, quoted
 
 FEWEST_ROWS = 30
 MOST_CELLS = 500_000  # a leak shows in a sample

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastnet.data.encoding import MISSING_LEVEL
 from fastnet.data.examples import Categories, Features, key
-from fastnet.data.wording import joined, listed, quoted
+from fastnet.plumbing.wording import joined, listed, quoted
 
 NONE = "none"  # the one word that is a value to us and a gap to pandas.read_csv
 

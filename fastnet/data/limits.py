@@ -1,6 +1,6 @@
 """The sizes past which data are refused, before any work that grows with them."""
 
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 
 MAX_BYTES = 8 * 10**9
 MAX_CELLS = 10**9

@@ -10,7 +10,7 @@ from fastnet.data import notation
 from fastnet.data.cells import Cells, flags, matching
 from fastnet.data.examples import Notation
 from fastnet.data.table import Table
-from fastnet.data.wording import quoted
+from fastnet.plumbing.wording import quoted
 
 FEW_VALUES = 10
 MANY_VALUES = 30

@@ -8,8 +8,8 @@ import numpy as np
 from fastnet.data.arrays import REAL_KINDS, as_array, as_columns, is_frame, require_finite
 from fastnet.data.examples import Examples, Features, Request, Schema
 from fastnet.data.limits import check_shape
-from fastnet.data.wording import counted, listed, quoted
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted, listed, quoted
 
 
 def read_pair(x: Any, y: Any, request: Request) -> Examples:

@@ -12,8 +12,8 @@ from fastnet.data.arrays import REAL_KINDS, as_array, is_frame, narrowed, requir
 from fastnet.data.encoding import Encoding
 from fastnet.data.examples import Categories, Features, Schema, key
 from fastnet.data.levels import warn_of_unseen
-from fastnet.data.wording import counted, listed, quoted
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted, listed, quoted
 
 FORMAT = 1
 

@@ -12,8 +12,8 @@ from fastnet.data.layout import Layout, Row, find_layout
 from fastnet.data.limits import check_shape
 from fastnet.data.notation import proven_marks
 from fastnet.data.table import Table, column_names
-from fastnet.data.wording import counted, quoted
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted, quoted
 
 Record = tuple[int, Row]  # a row that is not blank, with the number of its line
 

@@ -25,8 +25,8 @@ from fastnet.data.screening import reason_to_leave_out
 from fastnet.data.summary_rows import refuse_summary_rows
 from fastnet.data.table import UNNAMED, Table
 from fastnet.data.tasks import Targets, as_labels, infer_task
-from fastnet.data.wording import counted, joined, listed, quoted
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted, joined, listed, quoted
 
 
 def examples_from_table(table: Table, request: Request) -> Examples:

@@ -18,7 +18,7 @@ from fastnet.data.downloads import DOWNLOADS, downloaded_folder
 from fastnet.data.examples import Examples, Request, Schema
 from fastnet.data.idx import read_idx_folder
 from fastnet.data.pairs import fit_to_request, read_pair
-from fastnet.errors import InputError, unknown
+from fastnet.plumbing.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from fastnet.data.table import Table

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastnet.data.wording import counted, listed
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted, listed
 
 FOLDS_BELOW_ROWS = 1000
 DEFAULT_FOLDS = 5

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from fastnet.data.examples import Notation, key
-from fastnet.data.wording import listed, quoted
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import listed, quoted
 
 UNNAMED = "Unnamed: "  # pandas' word, so that its saved row index looks like any other
 Column = np.ndarray | pa.ChunkedArray  # numbers with NaN for gaps, or text

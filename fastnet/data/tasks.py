@@ -7,8 +7,8 @@ import numpy as np
 from fastnet.data.arrays import REAL_KINDS, as_columns, require_finite
 from fastnet.data.examples import Categories
 from fastnet.data.limits import MAX_CLASSES
-from fastnet.data.wording import counted, listed
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted, listed
 
 Targets = np.ndarray | Categories  # (n, n_targets): numbers, or labels
 

@@ -14,7 +14,7 @@ from fastnet.data.notation import is_number
 from fastnet.data.records import Record, fill, outline
 from fastnet.data.streams import open_unpacked, read_blocks
 from fastnet.data.table import Table
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 
 SEPARATORS = "\t;|, :^~\x1f"  # on equal evidence the earlier wins; a space stands for any gap
 SAMPLE_CHARACTERS = 2**18

@@ -14,8 +14,8 @@ from openpyxl.utils import range_boundaries
 from fastnet.data.records import Record, fill, outline
 from fastnet.data.streams import BLOCK_BYTES
 from fastnet.data.table import Table
-from fastnet.data.wording import listed, quoted
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import listed, quoted
 
 SAMPLE_ROWS = 1000
 MAX_SHEET_CELLS = 50_000_000

@@ -14,9 +14,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fastnet.errors import InputError, unknown
 from fastnet.figures import FORMATS
 from fastnet.figures.folders import MARK
+from fastnet.plumbing.errors import InputError, unknown
 
 CHART_KEY = b"fastnet_chart"
 KINDS = ("line", "dots", "dashes", "rings", "histogram", "band", "heat")

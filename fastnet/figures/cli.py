@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fastnet import figures
-from fastnet.command import exit_status, parse_flags
 from fastnet.figures.folders import chosen, folder_parser, result_folders
+from fastnet.plumbing.command import exit_status, parse_flags
 
 
 def _after_charts(paths: list[Path], file_format: str) -> list[Path]:

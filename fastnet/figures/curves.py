@@ -4,13 +4,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fastnet.analysis.summary import higher_is_better
-from fastnet.errors import InputError, unknown
 from fastnet.figures import scales
 from fastnet.figures.colours import FAINT_INK
 from fastnet.figures.layout import Layout, view_of
 from fastnet.figures.series import LANE, band, lane, line, mark, on_steps, over_runs
 from fastnet.figures.sheet import Sheet
 from fastnet.figures.style import styled
+from fastnet.plumbing.errors import InputError, unknown
 from fastnet.results import Results
 
 LOSSES = {"train": "training", "val": "validation"}

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from fastnet.errors import unknown
 from fastnet.figures import FORMATS
 from fastnet.figures.curves import loss_curves, score_by_rate
 from fastnet.figures.heat import gradient_heat_map
@@ -14,6 +13,7 @@ from fastnet.figures.layout import Layout
 from fastnet.figures.maps import score_map, verdict_map
 from fastnet.figures.profiles import gradient_by_layer, spread_by_layer, units_by_layer
 from fastnet.figures.style import to_bytes
+from fastnet.plumbing.errors import unknown
 from fastnet.results import Results
 
 # name: (the figure, what it needs of the runs)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 
 if TYPE_CHECKING:
     from fastnet.results import Results

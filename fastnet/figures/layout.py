@@ -20,9 +20,9 @@ from fastnet.analysis.axes import (
 )
 from fastnet.analysis.labels import named, repeats, spell, unscored
 from fastnet.analysis.summary import summarise
-from fastnet.data.wording import joined
-from fastnet.errors import InputError, unknown
 from fastnet.figures.colours import INK, colours_for
+from fastnet.plumbing.errors import InputError, unknown
+from fastnet.plumbing.wording import joined
 from fastnet.results import Results
 from fastnet.settings.table import SETTINGS
 

@@ -21,9 +21,9 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_path
 
-from fastnet import formula
-from fastnet.digest import digest
+from fastnet.catalogue import formula
 from fastnet.kernels.machine import CPU, FEATURES
+from fastnet.plumbing.digest import digest
 
 # No fastmath: it would delete the NaN checks, and divergence is a result. No runtime: nothing is
 # allocated inside a kernel.

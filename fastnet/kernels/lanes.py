@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from fastnet.formula import Traced
+from fastnet.catalogue.formula import Traced
 from fastnet.kernels import elementary
 
 I32, I64 = ir.IntType(32), ir.IntType(64)

@@ -11,11 +11,11 @@ from typing import Any
 import numba
 import numpy as np
 
+from fastnet.catalogue.formula import Formula
 from fastnet.catalogue.optimizers import Optimizer, Step
-from fastnet.digest import digest
-from fastnet.formula import Formula
 from fastnet.kernels.jit import callback
 from fastnet.kernels.vectors import Pointer, lanes, lanewise, load, store
+from fastnet.plumbing.digest import digest
 
 MAX_STATES = 3
 

@@ -12,7 +12,7 @@ from numba.core import types
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from fastnet.formula import Formula
+from fastnet.catalogue.formula import Formula
 from fastnet.kernels.lanes import I32, I64, Lanes, broadcast, call, is_single, suffix
 from fastnet.kernels.machine import VECTOR_BYTES
 

@@ -12,11 +12,11 @@ import numpy as np
 from fastnet.catalogue.activations import Activation
 from fastnet.catalogue.inits import Init, flat
 from fastnet.catalogue.own import checked_draw
-from fastnet.digest import digest
 from fastnet.kernels.random import epoch_order
 from fastnet.meanfield import critical_point
 from fastnet.network.engine import Engine
 from fastnet.network.layout import Layout, Parameters
+from fastnet.plumbing.digest import digest
 from fastnet.settings.config import Config, Meaningless
 
 LSUV_FEWEST_ROWS, LSUV_MOST_ROWS = 8, 4096

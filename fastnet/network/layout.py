@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.aligned import aligned_zeros
 from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.kernels import records
 from fastnet.kernels.machine import VECTOR_BYTES
 from fastnet.kernels.propagate import stride_for
 from fastnet.kernels.statistics import sums_size
+from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.settings.config import Config
 from fastnet.settings.table import NORMS
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import psutil
 
-from fastnet.errors import InputError
 from fastnet.kernels import records
 from fastnet.network.layout import Layout, Scratch
 from fastnet.network.timetable import Timetable
+from fastnet.plumbing.errors import InputError
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 ALWAYS_FITS = 2**26  # asking the system would take longer than a small call's work

@@ -10,7 +10,6 @@ import numpy as np
 
 from fastnet.data.dataset import Rows
 from fastnet.data.preparation import Preparation
-from fastnet.errors import InputError
 from fastnet.kernels import records
 from fastnet.kernels.passes import MAX_STATES
 from fastnet.network import initialize, memory, saving
@@ -18,9 +17,10 @@ from fastnet.network.engine import Engine
 from fastnet.network.history import History
 from fastnet.network.layout import Layout, Parameters
 from fastnet.network.scoring import Scorer
-from fastnet.network.threads import one_blas_thread
 from fastnet.network.timetable import Timetable
 from fastnet.network.training import Training, n_copies, set_run_settings
+from fastnet.plumbing.blas import one_blas_thread
+from fastnet.plumbing.errors import InputError
 from fastnet.settings import parse
 from fastnet.settings.config import Config, override, parse_single, resolve
 from fastnet.settings.table import MODEL, SETTINGS, SWEPT

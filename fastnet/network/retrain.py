@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from fastnet.data.dataset import load_dataset
-from fastnet.errors import InputError, unknown
 from fastnet.network.network import FIT_SETTINGS, Network
+from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings.config import activations_of, is_unset, parse_single
 from fastnet.settings.table import DATA, MODEL, SOURCES
 

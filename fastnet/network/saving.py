@@ -13,9 +13,9 @@ import numpy as np
 from fastnet.catalogue.inits import INITS
 from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.data.preparation import Preparation
-from fastnet.errors import InputError
-from fastnet.files import replacing
 from fastnet.network.initialize import Scales
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.files import replacing
 from fastnet.settings.config import (
     DEFAULTS,
     parse_single,

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from fastnet.catalogue.activations import Activation
-from fastnet.formula import COMPARISONS, Formula
+from fastnet.catalogue.formula import COMPARISONS, Formula
 from fastnet.kernels.records import BATCH_NORM
 from fastnet.network.layout import Layout, Parameters
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fastnet.command import exit_status, parse_flags
 from fastnet.figures.folders import chosen, folder_parser
+from fastnet.plumbing.command import exit_status, parse_flags
 
 if TYPE_CHECKING:
     from fastnet.results import Results
 
 
 def _report(results: "Results", folders: list[Path], out: Path, file_format: str) -> None:
-    from fastnet.data.wording import joined
+    from fastnet.plumbing.wording import joined
     from fastnet.report.page import page  # too slow an import for --help
     from fastnet.report.terminal import ranking
 

@@ -12,7 +12,7 @@ from fastnet.analysis.labels import all_named, repeats, spell, spell_score, unsc
 from fastnet.analysis.summary import higher_is_better, on_edge, summarise
 from fastnet.analysis.symptoms import progress
 from fastnet.analysis.verdicts import GOOD_ACCURACY_GAIN, SOME_LOSS_GAIN, VERDICTS
-from fastnet.data.wording import counted
+from fastnet.plumbing.wording import counted
 from fastnet.results import Results
 
 

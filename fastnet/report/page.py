@@ -10,8 +10,8 @@ import pandas as pd
 
 from fastnet.analysis.axes import MAIN
 from fastnet.analysis.labels import Sweep, spell
-from fastnet.data.wording import counted
 from fastnet.figures.colours import VERDICT_COLOURS
+from fastnet.plumbing.wording import counted
 from fastnet.report.findings import outcomes, rank
 from fastnet.report.terminal import is_quick_to_diagnose
 from fastnet.results import Results

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 from fastnet.settings.config import is_left_out
 from fastnet.settings.table import Setting
 

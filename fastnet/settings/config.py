@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from fastnet.catalogue.activations import ACTIVATIONS, Activation
+from fastnet.catalogue.formula import Formula
 from fastnet.catalogue.inits import Init
 from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.catalogue.own import stored_activation
-from fastnet.digest import digest
-from fastnet.errors import InputError, unknown
-from fastnet.formula import Formula
+from fastnet.plumbing.digest import digest
+from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings import parse
 from fastnet.settings.table import MODEL, NULLABLE, RIVALS, SWEPT, Setting
 

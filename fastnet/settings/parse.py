@@ -16,7 +16,7 @@ import numpy as np
 from fastnet.catalogue.activations import ACTIVATIONS, Activation
 from fastnet.catalogue.inits import INITS, Init
 from fastnet.catalogue.own import own_activation, own_init
-from fastnet.errors import InputError, unknown
+from fastnet.plumbing.errors import InputError, unknown
 
 Parser = Callable[[Any], Any]
 MAX_DEPTH = 10_000

@@ -6,7 +6,7 @@ from typing import Any
 from fastnet.catalogue.activations import ACTIVATIONS
 from fastnet.catalogue.inits import INITS
 from fastnet.catalogue.optimizers import OPTIMIZERS
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 from fastnet.settings import parse
 from fastnet.settings.parse import Parser, number, one_of, whole
 

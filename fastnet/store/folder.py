@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
-from fastnet.errors import InputError
-from fastnet.files import durable
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.files import durable
 from fastnet.store.schema import FORMAT_VERSION, SCHEMAS
 
 SCHEMA_FILE = "0-schema.parquet"

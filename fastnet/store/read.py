@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 from fastnet.store.folder import SWEEPS, holds_results, opened, part_names
 from fastnet.store.schema import SCHEMAS
 

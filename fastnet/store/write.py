@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fastnet.digest import digest
-from fastnet.files import durable, replacing, sync_folder
+from fastnet.plumbing.digest import digest
+from fastnet.plumbing.files import durable, replacing, sync_folder
 from fastnet.store import folder as layout
 from fastnet.store.folder import DETAIL_TABLES, SWEEPS, part_names
 from fastnet.store.read import read_part

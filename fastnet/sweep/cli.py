@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastnet.command import exit_status, parse_flags
-from fastnet.errors import InputError
+from fastnet.plumbing.command import exit_status, parse_flags
+from fastnet.plumbing.errors import InputError
 from fastnet.settings.table import SETTINGS
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import Any
 from uuid import uuid4
 
 from fastnet.data.dataset import Dataset
-from fastnet.errors import InputError
-from fastnet.network.threads import one_blas_thread
+from fastnet.plumbing.blas import one_blas_thread
+from fastnet.plumbing.errors import InputError
 from fastnet.sweep.blocks import Block
 from fastnet.sweep.tables import Tables
 from fastnet.sweep.threads import TICK_SECONDS, Update, Updates

@@ -6,7 +6,7 @@ from itertools import product
 from math import isclose, prod
 from typing import Any
 
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 from fastnet.settings.axes import require_few
 from fastnet.settings.config import DEFAULTS, Config, Meaningless, override, resolve, spell
 from fastnet.sweep.request import Axes, Request

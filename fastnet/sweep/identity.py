@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastnet.data.dataset import Dataset
-from fastnet.digest import digest
+from fastnet.plumbing.digest import digest
 from fastnet.settings.table import DATA, MODEL, SOURCES, TRAINING
 
 NUMERICS_VERSION = 1  # raised by any fix that changes what a run computes

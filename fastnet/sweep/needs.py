@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from fastnet.data.wording import counted
-from fastnet.errors import InputError
 from fastnet.network.memory import log_bytes, machine_bytes, spell_bytes
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted
 from fastnet.sweep.blocks import Block
 
 STORED_SHARE = 0.35  # of a log's size in memory, after compression

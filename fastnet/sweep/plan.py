@@ -4,8 +4,8 @@ from typing import Any
 
 from fastnet.catalogue.inits import Init
 from fastnet.data.dataset import Dataset
-from fastnet.errors import InputError
 from fastnet.network import initialize
+from fastnet.plumbing.errors import InputError
 from fastnet.settings.config import Config
 from fastnet.sweep import grid, identity
 from fastnet.sweep.blocks import STACKED_BY, Block, Run

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fastnet.data.builtin import BUILT_IN
-from fastnet.errors import InputError, unknown
+from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings.axes import is_several, parse_axis, require_few
 from fastnet.settings.config import is_left_out, override, parse_single
 from fastnet.settings.table import DATA, SETTINGS, SOURCES, SWEPT

@@ -11,10 +11,10 @@ from typing import Any, TextIO
 from tqdm import tqdm
 
 from fastnet.data.dataset import load_dataset
-from fastnet.data.wording import counted
-from fastnet.errors import InputError
 from fastnet.kernels.jit import COMPILING
-from fastnet.network.threads import one_blas_thread
+from fastnet.plumbing.blas import one_blas_thread
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted
 from fastnet.results import Results
 from fastnet.settings.config import Meaningless
 from fastnet.settings.parse import whole

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from fastnet.errors import InputError
+from fastnet.plumbing.errors import InputError
 
 # Every value is a float: a comparison gives 0 or 1.
 COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")

@@ -7,7 +7,7 @@ from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from fastnet.errors import InputError, unknown
+from fastnet.plumbing.errors import InputError, unknown
 
 
 def parse_flags(parser: ArgumentParser, argv: Sequence[str] | None) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Counts and lists, as the messages about data spell them."""
+"""Counts and lists, as messages spell them."""
 
 from collections.abc import Iterable
 

@@ -1,0 +1,1 @@
+"""What any program needs: errors and their wording, hashes, safe writes, aligned arrays."""
