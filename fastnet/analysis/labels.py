@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from fastnet.plumbing.wording import counted, joined
+from fastnet.settings.table import READING
 
 # The fingerprint covers the contents. These settings decide what is done with them.
 TREATMENT = ("task", "val_fraction", "folds", "split_seed", "test_fraction", "standardize")
@@ -71,7 +72,7 @@ def _datasets(runs: pd.DataFrame) -> pd.Series:
     number = runs.groupby(["data_fingerprint", *TREATMENT], dropna=False, sort=False).ngroup()
     firsts = runs.loc[~number.duplicated()]
     labels = [PurePath(name).name or name for name in firsts["data"]]
-    for setting in ("target", "drop", *TREATMENT, "data_fingerprint"):
+    for setting in (*READING, *TREATMENT, "data_fingerprint"):
         values = [spell(value, digits=15) for value in firsts[setting]]
         kinds = Counter(label for label, _ in set(zip(labels, values)))
         labels = [

@@ -176,6 +176,7 @@ def load_dataset(
     settings = {
         "target": examples.target,
         "drop": examples.drop,
+        **dict.fromkeys(("categorical", "encoding", "group", "split_by")),
         "task": unfitted.task,
         "val_fraction": None if val_fraction is None else float(val_fraction),
         "folds": folds,

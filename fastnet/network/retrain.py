@@ -8,7 +8,7 @@ from fastnet.data.dataset import load_dataset
 from fastnet.network.network import FIT_SETTINGS, Network
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings.config import activations_of, is_unset, parse_single
-from fastnet.settings.table import DATA, MODEL, SOURCES
+from fastnet.settings.table import DATA, MODEL, READING, SOURCES
 
 
 def _where_the_data_are_now(
@@ -19,7 +19,7 @@ def _where_the_data_are_now(
     for settings in (row, *reversed(same)):
         paths = [Path(source) for name in SOURCES if isinstance(source := settings[name], str)]
         if all(path.exists() or not path.is_absolute() for path in paths):
-            return {name: settings[name] for name in (*SOURCES, "target", "drop")}
+            return {name: settings[name] for name in (*SOURCES, *READING) if name in settings}
     return {}
 
 

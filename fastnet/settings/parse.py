@@ -3,6 +3,7 @@
 A parser raises ValueError with what is allowed; `Setting.parse` adds the name and the value.
 """
 
+import codecs
 import json
 import math
 import os
@@ -159,6 +160,20 @@ def columns(value: Any) -> tuple[str | int, ...] | None:
     if not all(isinstance(item, str | int | np.integer) for item in items):
         raise ValueError("column names, or positions from 0")
     return tuple(item if isinstance(item, str) else int(item) for item in items) or None
+
+
+def column(value: Any) -> str:
+    if not isinstance(value, str | int | np.integer):
+        raise ValueError("one column's name, or its position from 0")
+    return str(value)
+
+
+def encoding(value: Any) -> str:
+    try:
+        "".encode(str(value))  # refuses codecs such as hex, which are not for text
+        return codecs.lookup(str(value)).name
+    except LookupError:
+        raise ValueError('the name of a text encoding, such as "gbk" or "cp1251"') from None
 
 
 def spell_columns(names: tuple[str, ...] | None) -> str | None:

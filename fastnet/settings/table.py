@@ -15,6 +15,9 @@ NORMS = ("none", "batch", "layer")
 SCHEDULES = ("constant", "linear", "cosine")
 METRICS = ("loss", "accuracy", "balanced_accuracy", "auc", "r2")
 SOURCES = ("data", "val_data", "test_data")
+COLUMN_LISTS = ("target", "drop", "categorical")
+# How the sources are read. The data's fingerprint covers all that these change.
+READING = (*COLUMN_LISTS, "encoding", "group", "split_by")
 RANKINGS = tuple(f"{rows}_{metric}" for rows in ("val", "train") for metric in METRICS)
 
 
@@ -53,12 +56,19 @@ DATA = _group(
      "breast_cancer, diabetes, mnist, fashion_mnist."),
     ("target", str, parse.columns, None, "Columns to predict, by name or by position from 0."),
     ("drop", str, parse.columns, None, "Columns to leave out."),
+    ("categorical", str, parse.columns, None,
+     "Columns that are categories, taken as typed, whatever they look like."),
+    ("encoding", str, parse.encoding, None, "A text file's encoding, such as gbk."),
     ("task", str, one_of("task", TASKS), None, f"One of {', '.join(TASKS)}. Inferred if left out."),
     ("val_fraction", float, number(0, 1), None,
      "Share of rows held out to validate on; 0 trains on all. Left out, data of under 1,000 rows "
      "get 5 folds and larger data 0.2."),
     ("folds", int, whole(2, 1000), None, "Cross-validate over this many folds."),
     ("val_data", str, parse.source, None, "Validation rows from another source."),
+    ("group", str, parse.column, None,
+     "A column whose equal values stay on one side of every split. It is no feature."),
+    ("split_by", str, parse.column, None,
+     "A column of dates or numbers: validation and test rows are the latest. It is no feature."),
     ("split_seed", int, whole(0, 2**32 - 1), 0, "Moves the split. A network's seed never does.", 0),
     ("test_fraction", float, number(0, 1), None,
      "Share of rows scored once, at the end. They never rank anything.", 0),

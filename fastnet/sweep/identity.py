@@ -5,13 +5,13 @@ from typing import Any
 
 from fastnet.data.dataset import Dataset
 from fastnet.plumbing.digest import digest
-from fastnet.settings.table import DATA, MODEL, SOURCES, TRAINING
+from fastnet.settings.table import DATA, MODEL, READING, SOURCES, TRAINING
 
 NUMERICS_VERSION = 1  # raised by any fix that changes what a run computes
 
 _CONFIGURATION = MODEL | TRAINING
 # The fingerprint stands for the sources and the choice of columns, wherever the files lie.
-_SPLIT = {name: DATA[name] for name in DATA if name not in (*SOURCES, "target", "drop")}
+_SPLIT = {name: DATA[name] for name in DATA if name not in (*SOURCES, *READING)}
 
 
 def _text(values: Mapping[str, Any], settings: Mapping[str, Any]) -> str:

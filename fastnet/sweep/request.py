@@ -11,7 +11,7 @@ from fastnet.data.builtin import BUILT_IN
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings.axes import is_several, parse_axis, require_few
 from fastnet.settings.config import is_left_out, override, parse_single
-from fastnet.settings.table import DATA, SETTINGS, SOURCES, SWEPT
+from fastnet.settings.table import COLUMN_LISTS, DATA, SETTINGS, SOURCES, SWEPT
 
 Axes = dict[str, list[Any]]
 IRREGULAR = ("exclude", "include")
@@ -102,7 +102,7 @@ def parse_request(file: str | os.PathLike[str] | None, overrides: Mapping[str, A
     given = override(from_file, {k: v for k, v in overrides.items() if k not in unset})
     single = {name: given.pop(name) for name in (*DATA, "rank_by") if name in given}
     for name, value in single.items():
-        if name not in (*SOURCES, "target", "drop") and is_several(value):
+        if name not in (*SOURCES, *COLUMN_LISTS) and is_several(value):
             raise InputError(
                 f"{name} has one value in a sweep. Run one sweep for each, into the same folder."
             )

@@ -14,6 +14,7 @@ from fastnet.network.initialize import Scales
 from fastnet.network.training import STATUSES, Training
 from fastnet.settings.config import Config
 from fastnet.settings.parse import spell_columns
+from fastnet.settings.table import COLUMN_LISTS
 from fastnet.store.schema import SCHEMAS
 from fastnet.sweep.blocks import Block
 
@@ -21,7 +22,7 @@ Tables = dict[str, pa.Table]
 
 
 def data_settings(dataset: Dataset) -> dict[str, Any]:
-    columns = {name: spell_columns(dataset.settings[name]) for name in ("target", "drop")}
+    columns = {name: spell_columns(dataset.settings[name]) for name in COLUMN_LISTS}
     return {"data": dataset.name} | dataset.settings | columns
 
 
