@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fastnet.network.network import Network
     from fastnet.plumbing.errors import InputError
     from fastnet.results import Results, load
+    from fastnet.store.repair import upgrade
     from fastnet.sweep.run import run_sweep
 
 __version__ = "0.2.0"
@@ -21,6 +22,7 @@ __all__ = [
     "load",
     "load_dataset",
     "run_sweep",
+    "upgrade",
 ]
 
 # Imported on first use: Numba, pandas and scikit-learn together take over a second.
@@ -33,6 +35,7 @@ _HOMES = {
     "load": "results",
     "load_dataset": "data.dataset",
     "run_sweep": "sweep.run",
+    "upgrade": "store.repair",
 }
 
 

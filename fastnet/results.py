@@ -33,16 +33,29 @@ def load(path: PathLike | Sequence[PathLike]) -> "Results":
 
 
 FINEST_FIRST = ("n_logged", "descending"), ("eval_every", "ascending"), ("run_id", "ascending")
+BATCH_ROWS = 200_000  # of the layers table, that are worked on at once
+LONG_TEXT = 100  # characters; a longer setting is joined onto curves and layers as a category
 
 
 class Results:
     """The runs `run_ids` of a source, in that order; by default all, each as most finely logged."""
 
-    def __init__(self, source: Source, run_ids: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        run_ids: Sequence[str] | None = None,
+        records: list[labels.Sweep] | None = None,
+    ) -> None:
         self.source = source
         self.conditions: tuple[str, ...] = ()  # what `where` has narrowed these runs by
         self._run_ids = run_ids
         self._whole: Results | None = None
+        if records is not None:
+            self._records = records
+
+    @cached_property
+    def _records(self) -> list[labels.Sweep]:
+        return self.source.sweeps() if self._whole is None else self._whole._records
 
     @property
     def whole(self) -> "Results":
@@ -51,11 +64,11 @@ class Results:
 
     @cached_property
     def _stored(self) -> pd.DataFrame:
-        table = self.source.read("runs")
+        table = self.source.read("runs", run_ids=self._run_ids)
         if self._run_ids is not None:
             wanted = pa.array(self._run_ids, pa.string()).unique()
             return table.take(pc.index_in(wanted, table["run_id"]).drop_null()).to_pandas()
-        order = [(name, "ascending") for name in ("config_id", "seed", "fold")]
+        order = [(name, "ascending") for name in ("config_id", "seed", "fold", "corrections")]
         runs = table.sort_by([*order, *FINEST_FIRST])
         return runs.to_pandas().drop_duplicates([name for name, _ in order], ignore_index=True)
 
@@ -70,24 +83,21 @@ class Results:
     @cached_property
     def sweeps(self) -> dict[str, list[labels.Sweep]]:
         """The records of the sweeps on each data set, the latest data set first."""
-        return labels.sweeps_by_dataset(self._labelled, self.source.sweeps())
+        return labels.sweeps_by_dataset(self._labelled, self._records)
 
     @cached_property
     def rank_by(self) -> dict[str, str]:
         """The column that ranks each data set's runs."""
-        runs = self._labelled
-        return {
-            dataset: summary.ranking_column(runs[runs["dataset"] == dataset], sweeps)
-            for dataset, sweeps in self.sweeps.items()
-        }
+        return summary.ranking_columns(self._labelled, self.sweeps)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
         """A row per run. `dataset` names its data and split, and `score` is what ranks it."""
         runs = self._labelled
         score = pd.Series(np.nan, runs.index)
-        for dataset, column in self.rank_by.items():
-            score = score.mask(runs["dataset"] == dataset, runs[column])
+        ranked_by = runs["dataset"].map(self.rank_by)
+        for column in set(self.rank_by.values()):
+            score = score.mask(ranked_by == column, runs[column])
         return runs.assign(score=score)
 
     @cached_property
@@ -108,25 +118,58 @@ class Results:
     def read(
         self, table: str, columns: Sequence[str] | None = None, step: int | None = None
     ) -> pd.DataFrame:
-        """These runs' rows of a stored table. Column `run` is the run's position in `runs`."""
-        ids = pa.array(self._stored["run_id"], pa.string())
-        ids = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
-        where = pc.field("run_id").isin(ids)
-        where = where if step is None else where & (pc.field("step") == step)
-        rows = self.source.read(table, columns and ["run_id", *columns], where)
-        rows = rows.append_column("run", pc.index_in(rows["run_id"], ids))
-        return rows.sort_by("run").to_pandas()
+        """These runs' rows of a stored table. Column `run` is the run's position in `runs`.
+
+        With `columns`, it stands in for `run_id`.
+        """
+        where = None if step is None else pc.field("step") == step
+        return self._rows(table, columns, self._stored["run_id"].tolist(), where)
+
+    def _rows(
+        self,
+        table: str,
+        columns: Sequence[str] | None,
+        run_ids: list[str],
+        where: pc.Expression | None = None,
+    ) -> pd.DataFrame:
+        """Column `run` is the position in `run_ids`."""
+        positions = {run_id: position for position, run_id in enumerate(run_ids)}
+        pieces = []
+        for ids in list(self.source.by_part(run_ids).values()) or [[]]:
+            rows = self.source.read(table, columns and ["run_id", *columns], ids, where)
+            within = pc.index_in(rows["run_id"], pa.array(ids, pa.string()))
+            run = pa.array([positions[run_id] for run_id in ids], pa.int32()).take(within)
+            pieces.append(rows.select(columns or rows.column_names).append_column("run", run))
+        rows = pa.concat_tables(pieces)
+        del pieces
+        order = np.argsort(rows["run"].to_numpy(), kind="stable")
+        frame = {}
+        for name in rows.column_names:  # one at a time, so that the table is never held twice
+            frame[name], rows = rows[name].take(order).to_pandas(), rows.drop_columns(name)
+        return pd.DataFrame(frame, copy=False)
+
+    def _batches(self) -> Iterator[np.ndarray]:
+        """Positions in `runs`: of runs that are stored together, and few enough to read at once."""
+        runs = self._stored
+        by_part = self.source.by_part(runs["run_id"].tolist()).values()
+        order = pd.Index(runs["run_id"]).get_indexer([run for ids in by_part for run in ids])
+        rows = (runs["n_logged"] * (runs["depth"] + 1)).to_numpy()[order]
+        yield from np.split(order, np.flatnonzero(np.diff(rows.cumsum() // BATCH_ROWS)) + 1)
 
     def _with_settings(self, rows: pd.DataFrame) -> pd.DataFrame:
         runs = self._labelled
         others = (*CONFIGURATION, "dataset", "fold", "log_every", *{"length"}.intersection(runs))
         varying = [name for name in others if runs[name].nunique(dropna=False) > 1]
-        settings = runs[list(dict.fromkeys([*MAIN, "seed", *varying]))].take(rows.pop("run"))
+        settings = runs[list(dict.fromkeys([*MAIN, "seed", *varying]))]
+        # A deep network's `hidden` is long, and has a row for each of its many layers.
+        texts = (name for name in ("hidden", "activation") if name in settings)
+        long = [name for name in texts if settings[name].str.len().max() > LONG_TEXT]
+        settings = settings.astype(dict.fromkeys(long, "category")).take(rows.pop("run"))
         return pd.concat([rows, settings.reset_index(drop=True)], axis=1)
 
     def where(self, condition: str) -> "Results":
         """The runs that meet a condition, such as "steps == 500 and depth >= 8"."""
-        chosen = self.only(self.runs["run_id"][rows_where(self.runs, condition)])
+        chosen = self.only(self.runs["run_id"][rows_where(self.runs, condition, self.whole.runs)])
         chosen.conditions += (condition,)
         return chosen
 
@@ -171,8 +214,13 @@ class Results:
 
     @cached_property
     def _verdicts(self) -> pd.DataFrame:
-        curves, layers = self.read("curves", CURVE_COLUMNS), self.read("layers", LAYER_COLUMNS)
-        return judge(symptoms(self._labelled, curves, layers))
+        found = []
+        for batch in self._batches():
+            runs = self._labelled.iloc[batch].reset_index(drop=True)
+            curves = self._rows("curves", CURVE_COLUMNS, runs["run_id"].tolist())
+            layers = self._rows("layers", LAYER_COLUMNS, runs["run_id"].tolist())
+            found.append(judge(symptoms(runs, curves, layers)).set_index(batch))
+        return pd.concat(found).sort_index().reset_index(drop=True)
 
     def verdicts(self) -> pd.DataFrame:
         """For each run: `verdict`, the `evidence` for it, and that sentence's `advice` alone."""
@@ -181,11 +229,11 @@ class Results:
     def theory(self) -> pd.DataFrame:
         """The mean-field prediction for each layer at step 0; null for a run it does not cover."""
         first = self.read("layers", ["layer", "bias_grad_norm"], step=0)
-        return predict(self._stored, self.read("starts"), first, self.source.sweeps())
+        return predict(self._stored, self.read("starts"), first, self._records)
 
     def network(self, run_id: str, **given: Any) -> "Network":
         """That run's network, trained again. Pass `data=` if the sweep was given arrays."""
-        rows = self.source.read("runs", where=pc.field("run_id") == str(run_id)).to_pylist()
+        rows = self.source.read("runs", run_ids=[str(run_id)]).to_pylist()
         if not rows:
             raise InputError(f"No run has the id {quoted(run_id)}. Take one from runs.run_id.")
         from fastnet.network.retrain import retrain  # the one use of Numba here

@@ -8,7 +8,15 @@ import pandas as pd
 from fastnet.kernels.random import epoch_order
 
 TASKS = ("binary", "multilabel", "multiclass", "regression")
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi2"}
 AWKWARD_SIZES = (1, 15, 16, 17, 130)
+
+
+def twin(*arguments):
+    """A network's copy in PyTorch. Without PyTorch, the test is skipped."""
+    from torch_reference import Twin
+
+    return Twin(*arguments)
 
 
 def problem(rng, task, rows, features, outputs):
@@ -61,6 +69,10 @@ def stored_tables(*folders):
             keys, ignore_index=True
         )
     return tables
+
+
+def of_runs(tables, run_ids):
+    return {name: t[t.run_id.isin(run_ids)].reset_index(drop=True) for name, t in tables.items()}
 
 
 def assert_same_tables(got, wanted):

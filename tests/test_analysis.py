@@ -11,6 +11,7 @@ from fastnet import InputError, Results
 from fastnet.analysis.groups import conditions_on, describe
 from fastnet.report.terminal import ranking
 from fastnet.settings.table import SETTINGS
+from fastnet.store.read import Source
 from fastnet.store.schema import SCHEMAS
 
 SCORE = "val_balanced_accuracy"
@@ -25,11 +26,11 @@ USUAL = {name: s.default for name, s in SETTINGS.items() if s.column} | {
 }
 
 
-class Tables:
+class Tables(Source):
     def __init__(self, runs, sweeps=()):
         self.runs, self._sweeps = pa.Table.from_pylist(runs, SCHEMAS["runs"]), list(sweeps)
 
-    def read(self, table, columns=None, where=None):
+    def read(self, table, columns=None, run_ids=None, where=None):
         assert table == "runs"
         return self.runs
 
@@ -338,3 +339,30 @@ def test_the_ranking_of_a_huge_sweep_reads_only_the_runs_table():
     assert "2 learned    lr 0.1 (2 of 2)" in text and "2 failed     lr 0.01 (2 of 2)" in text
     assert "The best scores 0.900, and a constant predictor 0.500" in text
     assert "Its lr, 0.1, is the highest tried" in text
+
+
+@pytest.mark.parametrize(
+    ("condition", "meant"),
+    [
+        ("activation != rleu", "relu"),
+        ("activation != 'rleu'", "relu"),
+        ("activation in [relu, tahn]", "tanh"),
+        ("not activation == tnah", "tanh"),
+        ("status != divergd", "diverged"),
+        ("depth == 2 or optimizer not in ['adma']", "adam"),
+    ],
+)
+def test_a_misspelt_value_is_refused(grid, condition, meant):
+    with pytest.raises(InputError, match=f"Did you mean '{meant}'"):
+        grid.where(condition)
+
+
+def test_a_real_value_may_be_absent_or_in_another_case(grid):
+    assert len(grid.where("activation != gelu and status != diverged")) == len(grid)
+    assert set(grid.where("activation != ReLU").runs.activation) == {"tanh"}
+
+
+def test_the_summary_names_each_configurations_best_run():
+    results = results_of(made_up([0.6, 0.5], depth=1), made_up([0.7, None, 0.9, 0.8, 0.9]))
+    best = results.runs.set_index("run_id").loc[results.summary().best_run_id]
+    assert best[["depth", "seed"]].to_numpy().tolist() == [[2, 2], [1, 0]]

@@ -1,18 +1,21 @@
 """A real Dask scheduler and two worker processes, on loopback."""
 
 import os
-import signal
 import threading
 import time
 
 import numpy as np
+import psutil
 import pytest
-from cases import assert_same_tables, stored_tables
+from cases import AVX2, assert_same_tables, stored_tables
 from distributed import Client, LocalCluster
 
 import fastnet
+from fastnet.kernels import machine
 from fastnet.store import write
 from fastnet.sweep.cli import main
+
+pytestmark = pytest.mark.processes
 
 
 def test_a_cluster_gives_the_same_rows_though_a_worker_dies(tmp_path, monkeypatch):
@@ -41,7 +44,7 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_dies(tmp_path, monkeypatc
         def kill_midway():
             while not list(out.glob("runs/part-*")):
                 time.sleep(0.01)
-            os.kill(victim, signal.SIGKILL)
+            psutil.Process(victim).kill()
             done_at_the_kill.append(len(stored_tables(out)["runs"]))
 
         threading.Thread(target=kill_midway, daemon=True).start()
@@ -67,11 +70,32 @@ def test_an_interrupted_sweep_frees_its_workers(tmp_path, monkeypatch):
         Client(cluster) as client,
     ):
 
-        def interrupt_once_running(store, only_if_due=False):
-            if only_if_due and any(client.call_stack().values()):
+        def interrupt_once_running(store):
+            if any(client.call_stack().values()):
                 raise KeyboardInterrupt
 
-        monkeypatch.setattr(write.Writer, "commit", interrupt_once_running)
+        monkeypatch.setattr(write.Writer, "commit_if_due", interrupt_once_running)
         with pytest.raises(KeyboardInterrupt):
             fastnet.run_sweep(steps=10**10, scheduler=client, out=tmp_path / "out", quiet=True)
         assert client.submit(abs, -1).result(timeout=120) == 1
+
+
+@pytest.mark.skipif("+avx512f" not in machine.FEATURES, reason="needs two widths of vector")
+def test_workers_with_narrower_vectors_than_this_machine(tmp_path):
+    grid = {"width": 20, "norm": ["none", "batch"], "steps": 20, "dtype": "float64", "quiet": True}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, env=AVX2, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        there = fastnet.run_sweep(**grid, scheduler=client)
+    assert there.runs.cpu.str.endswith("haswell").all()
+    here = fastnet.run_sweep(**grid)
+    np.testing.assert_allclose(there.curves.loss, here.curves.loss, rtol=1e-9)
+
+
+def test_a_scheduler_without_workers_is_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("fastnet.sweep.cluster.FIRST_WORKER_SECONDS", 0.2)
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        assert main(["--scheduler", cluster.scheduler_address, "--out", str(tmp_path)]) == 2
+    assert "has had no workers" in capsys.readouterr().err

@@ -7,15 +7,16 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 import fastnet
 from fastnet.__main__ import main
-from fastnet.sweep.needs import usable_cores
+from fastnet.plumbing import resources
+from fastnet.plumbing.resources import usable_cores
 
 
 @pytest.fixture(autouse=True)
@@ -57,14 +58,16 @@ def test_the_quick_start(capsys):
         ("absent.toml", "Cannot read"),
         ("broken.toml", "line 2"),
         ("nan.toml", "at least 0"),
+        ("empty.toml", "holds no settings"),
     ],
 )
 def test_bad_input_exits_with_2_and_writes_nothing(flags, message, capsys):
     Path("broken.toml").write_text("depth = 2\nactivation = relu\n")
     Path("nan.toml").write_text("lr = nan")
+    Path("empty.toml").write_text("# depth = 2\n")
     assert sweep(flags) == 2
     assert message in capsys.readouterr().err
-    assert sorted(os.listdir()) == ["broken.toml", "nan.toml"]
+    assert sorted(os.listdir()) == ["broken.toml", "empty.toml", "nan.toml"]
 
 
 def test_flags_override_the_file_and_the_recorded_command_repeats_the_sweep(capsys):
@@ -90,20 +93,83 @@ def test_a_dry_run_lists_and_estimates_but_writes_nothing(capsys):
     assert os.listdir() == []
 
 
-def test_ctrl_c_stops_an_endless_run_and_keeps_what_finished():
+@pytest.mark.processes
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_stops_an_endless_run_and_keeps_what_finished(stop, status):
     flags = "--steps 10 1000000000 --seeds 1 --out out --include {steps=20}"
     if usable_cores() < 2:
         pytest.skip("the endless run would take the only worker")
-    command = [sys.executable, "-m", "fastnet.sweep", *flags.split()]
+    never_due = "from fastnet.store import write; write.COMMIT_SECONDS = 1e9;"
+    script = never_due + "import fastnet.sweep.__main__"
+    command = [sys.executable, "-c", script, *flags.split()]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while not (Path("out").exists() and len(pd.read_parquet("out/runs")) == 2):
-            assert process.poll() is None
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        assert "2 of 3 runs are safe" in process.communicate()[1]
-    assert process.returncode == 130
+        assert any("2/3 runs" in line for line in process.stderr)
+        process.send_signal(stop)
+        assert "2 of 3 runs are safe" in process.stderr.read()
+    assert process.returncode == status
+    assert sorted(pd.read_parquet("out/runs").steps) == [10, 20]
 
 
+def test_running_out_of_memory_is_said_without_a_traceback(monkeypatch, capsys):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("fastnet.sweep.trainer.Trainer.__call__", exhausted)
+    assert sweep("--steps 1") == 1
+    assert "error: The memory ran out" in capsys.readouterr().err
+
+
+def test_a_program_without_a_console(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    monkeypatch.setattr(sys, "stdout", None)
+    assert len(fastnet.run_sweep(steps=1)) == 3
+    assert (sweep("--steps 1 --no-figures"), sweep("--steps -1")) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("own", "files"),
+    [
+        ("0::/slurm/job_7/step_0", {"memory.max": "max", "slurm/job_7/memory.max": "{}"}),
+        ("4:memory:/slurm/job_7", {"memory/slurm/job_7/memory.limit_in_bytes": "{}"}),
+        ("4:memory:/docker/unseen", {"memory/memory.limit_in_bytes": "{}"}),
+    ],
+)
+def test_a_jobs_own_limits_hold(tmp_path, monkeypatch, own, files):
+    limit = psutil.Process().memory_info().rss + 2**27
+    for name, text in {"own": f"1:cpu:/\n{own}\n", **files}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text.format(limit))
+    monkeypatch.setattr(resources, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(resources, "CGROUP_ROOT", tmp_path)
+    with pytest.raises(fastnet.InputError, match="parameters needs"):
+        fastnet.run_sweep(width=4000, steps=0, seeds=1)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    assert usable_cores() == 1
+
+
+@pytest.mark.processes
+def test_a_damaged_kernel_cache_is_compiled_again(tmp_path):
+    script = (
+        "import fastnet, numpy as np; from fastnet.kernels.random import epoch_order;"
+        "epoch_order(order := np.empty(9, np.int32), 1, 2); print(order)"
+    )
+
+    def order():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output([sys.executable, "-c", script], env=environment)
+
+    wanted = order()
+    [kernel] = tmp_path.glob("kernels-*/*")
+    for damage in lambda old: old[:200] + bytes(400) + old[600:], lambda old: old[:-9]:
+        kernel.write_bytes(damaged := damage(kernel.read_bytes()))
+        assert order() == wanted
+        assert kernel.read_bytes() != damaged
+    written = kernel.stat().st_mtime_ns
+    assert (order(), kernel.stat().st_mtime_ns) == (wanted, written)
+
+
+@pytest.mark.processes
 def test_help_loads_no_heavy_library():
     script = (
         "import sys, runpy, atexit; sys.argv[1:] = ['--help'];"
@@ -115,9 +181,10 @@ def test_help_loads_no_heavy_library():
     assert printed.endswith("set()\n")
 
 
+@pytest.mark.processes
 def test_an_edit_to_any_kernel_moves_the_cache(tmp_path):
     copy = shutil.copytree(Path(fastnet.__file__).parent, tmp_path / "fastnet")
-    script = "from fastnet.kernels.jit import cache_folder; print(cache_folder())"
+    script = "from fastnet.kernels.cache import cache_folder; print(cache_folder())"
 
     def cache_folder(**variables):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")} | variables

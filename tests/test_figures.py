@@ -218,11 +218,11 @@ def test_the_command_redraws_every_folder_and_stale_figures_go(tmp_path, monkeyp
     drawn = tmp_path / "results/study/b/figures"
     assert (drawn / "verdict_map.pdf").read_bytes().startswith(b"%PDF")
     assert (drawn / "verdict_map.svg").exists()
-    (drawn / "score_by_rate.png").touch()
+    (drawn / "score_by_rate.pdf").write_bytes((drawn / "verdict_map.pdf").read_bytes())
     (drawn / "mine.png").touch()
     paths = figures.draw_all(results, drawn)
     assert set(drawn.iterdir()) == {*paths, drawn / "mine.png"}
-    assert drawn / "score_by_rate.png" not in paths
+    assert drawn / "score_by_rate.pdf" not in paths
 
 
 @pytest.mark.parametrize("argv", [[], ["."], ["missing"], ["--wher", "x"]])
@@ -233,9 +233,24 @@ def test_bad_arguments_exit_with_2_and_write_nothing(tmp_path, monkeypatch, caps
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("command", ["figures", "report"])
 def test_help_needs_no_heavy_import(command):
     argv = [sys.executable, "-X", "importtime", "-m", f"fastnet.{command}", "--help"]
     done = subprocess.run(argv, capture_output=True, text=True, check=True)
     assert "--where" in done.stdout
     assert "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize("place", ["paper", "out/figures"])
+def test_a_users_own_figures_are_neither_deleted_nor_replaced(tmp_path, place):
+    results = fastnet.run_sweep(out=tmp_path / "out", **SHORT | {"steps": 0})
+    (folder := tmp_path / place).mkdir()
+    mine = [folder / name for name in ("loss_curves.pdf", "verdict_map.svg", "verdict_map.png")]
+    for path in mine:
+        figures.verdict_map(results).savefig(path)
+    before = [path.read_bytes() for path in mine]
+    with pytest.warns(UserWarning, match="verdict_map.png was not drawn by fastnet"):
+        drawn = figures.draw_all(results, folder)
+    assert [path.read_bytes() for path in mine] == before
+    assert set(folder.iterdir()) - set(mine) == set(drawn) != set()

@@ -8,8 +8,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import reference
-from cases import AWKWARD_SIZES, TASKS, assert_close, batches, logged, outputs_for, problem
-from torch_reference import Twin
+from cases import (
+    AVX2,
+    AWKWARD_SIZES,
+    TASKS,
+    assert_close,
+    batches,
+    logged,
+    outputs_for,
+    problem,
+    twin,
+)
 
 from fastnet import Network
 from fastnet.catalogue.activations import ACTIVATIONS
@@ -17,6 +26,7 @@ from fastnet.catalogue.own import check_slope
 from fastnet.kernels import machine
 
 CASES = [(name, task) for name in ACTIVATIONS for task in TASKS]
+PEERS = ["numpy", "torch"]
 
 
 def draw_case(name, task, dtype):
@@ -37,37 +47,37 @@ def numpy_activations(net, name):
     return [reference.ACTIVATIONS.get(name, ACTIVATIONS[name])] * (len(net.weights) - 1)
 
 
-def check_gradients(name, task, dtype, tolerance):
+def check_gradients(name, task, dtype, tolerance, peer="numpy"):
     net, x, y, batch = draw_case(name, task, dtype)
-    x, y = x[:batch], y[:batch]
-    loss, dw, db = net.gradients(x, y)
-    wanted = [
-        reference.gradients(net.weights, net.biases, numpy_activations(net, name), task, x, y)
-    ]
-    if name in reference.ACTIVATIONS:
-        wanted.append(Twin(net, [name] * len(dw)).gradients(task, x, y))
-    for their_loss, their_dw, their_db in wanted:
-        assert_close([loss, *dw, *db], [their_loss, *their_dw, *their_db], tolerance)
+    rows = task, x[:batch], y[:batch]
+    if peer == "torch":
+        theirs = twin(net, [name] * len(net.weights)).gradients(*rows)
+    else:
+        theirs = reference.gradients(net.weights, net.biases, numpy_activations(net, name), *rows)
+    ours, theirs = ([loss, *dw, *db] for loss, dw, db in (net.gradients(*rows[1:]), theirs))
+    assert_close(ours, theirs, tolerance)
 
 
+@pytest.mark.parametrize("peer", PEERS)
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-9), ("float32", 1e-4)])
 @pytest.mark.parametrize(("name", "task"), CASES)
-def test_gradients(name, task, dtype, tolerance):
-    check_gradients(name, task, dtype, tolerance)
+def test_gradients(name, task, dtype, tolerance, peer):
+    check_gradients(name, task, dtype, tolerance, peer)
 
 
+@pytest.mark.parametrize("peer", PEERS)
 @pytest.mark.parametrize(("optimizer", "lr"), [("sgd", 0.01), ("adam", 0.001)])
 @pytest.mark.parametrize(("name", "task"), CASES)
-def test_fifty_steps(name, task, optimizer, lr):
+def test_fifty_steps(name, task, optimizer, lr, peer):
     net, x, y, batch = draw_case(name, task, "float64")
     course = task, x, y, batches(len(x), batch, 50), optimizer, lr
-    wanted = [reference.train(net.weights, net.biases, numpy_activations(net, name), *course)]
-    if name in reference.ACTIVATIONS:
-        wanted.append(Twin(net, [name] * len(net.weights)).fit(*course))
+    if peer == "torch":
+        wanted = twin(net, [name] * len(net.weights)).fit(*course)
+    else:
+        wanted = reference.train(net.weights, net.biases, numpy_activations(net, name), *course)
     got = logged(net.fit(x, y, steps=50, optimizer=optimizer, lr=lr, batch_size=batch, log_every=1))
-    for theirs in wanted:
-        for ours, expected in zip(got, theirs):
-            np.testing.assert_allclose(ours, expected, rtol=1e-9, atol=1e-300)
+    for ours, expected in zip(got, wanted):
+        np.testing.assert_allclose(ours, expected, rtol=1e-9, atol=1e-300)
 
 
 @pytest.mark.parametrize(
@@ -114,13 +124,13 @@ def test_each_epoch_is_a_fresh_and_even_shuffle():
     np.testing.assert_allclose(shares, 1 / 6, atol=0.02)
 
 
+@pytest.mark.processes
 @pytest.mark.skipif("+avx512f" not in machine.FEATURES, reason="this already is a narrower CPU")
 def test_with_numba_limited_to_avx2():
-    limits = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi2"}
     script = (
         "import sys, pytest; from fastnet.kernels.machine import VECTOR_BYTES;"
         "assert VECTOR_BYTES == 32; sys.exit(pytest.main(sys.argv[1:]))"
     )
     command = [sys.executable, "-c", script, "-q", "-p", "no:cacheprovider", __file__]
-    done = subprocess.run(command, env=os.environ | limits, capture_output=True, text=True)
+    done = subprocess.run(command, env=os.environ | AVX2, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

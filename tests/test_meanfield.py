@@ -9,6 +9,7 @@ from scipy import integrate, stats
 from fastnet.catalogue.activations import ACTIVATIONS
 from fastnet.meanfield import batch_profile, critical_point, phase
 from fastnet.meanfield.gaussian import COARSE, FINE, cheapest_rule
+from fastnet.meanfield.summary import summarise_batches
 
 RELU, TANH = ACTIVATIONS["relu"], ACTIVATIONS["tanh"]
 
@@ -110,8 +111,9 @@ def one_row(name, fan_in, weight_variance, bias_variance=0.0):
     sizes, fan_in, one = np.array([[*fan_in, 1]]), np.array([fan_in]), np.ones((1, 1, 1))
     activations = [ACTIVATIONS[name]] * (fan_in.size - 1)
     biases = np.full(fan_in.shape, bias_variance)
+    batch = summarise_batches(one.astype("f4"), one)
     return batch_profile(
-        activations, sizes, weight_variance / fan_in, biases, one, one, one[0, 0], one[0, 0]
+        activations, sizes, weight_variance / fan_in, biases, batch, one[0, 0], one[0, 0]
     )
 
 

@@ -1,12 +1,15 @@
+import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
-from cases import problem
+from cases import batches, problem
 
 from fastnet import InputError, Network
 from fastnet.catalogue.optimizers import OPTIMIZERS
+from fastnet.data.dataset import Rows
 from fastnet.kernels import loop
 
 # The six-row example of CSDN post 78882198, by wangpengfei_p. The outputs are PyTorch's.
@@ -207,3 +210,72 @@ def test_loading_never_unpickles(tmp_path):
     with pytest.raises(InputError):
         Network.load(tmp_path / "net.npz")
     assert not (tmp_path / "sprung").exists()
+
+
+def test_mean_loss_weighs_a_short_batch_by_its_rows():
+    x, y = problem(np.random.default_rng(0), "regression", 33, 2, 1)
+    net = Network([2, 4, 1], task="regression", dtype="float64")
+    curves = net.fit(x, y, steps=3, lr=0, log_every=100).curves  # steps 1 to 3: 1, 32 and 1 rows
+    losses = (net.predict(x) - y[:, 0]) ** 2
+    rows = np.concatenate(batches(33, 32, 3)[1:])
+    assert curves.mean_loss.iloc[-1] == pytest.approx(losses[rows].mean(), rel=1e-12)
+
+
+def test_threads_take_turns_with_one_network():
+    x, y = problem(np.random.default_rng(0), "multiclass", 200, 5, 3)
+    shared, alone = (Network([5, 32, 32, 3], norm="batch", dropout=0.1) for _ in "ab")
+    alone.fit(x, y, steps=40_000)
+    with ThreadPoolExecutor() as pool:
+        fits = [pool.submit(shared.fit, x, y, steps=20_000) for _ in "ab"]
+        while not all(fit.done() for fit in fits):
+            assert np.isfinite(shared.gradients(x[:7], y[:7])[0])
+    assert sorted(fit.result().steps_done for fit in fits) == [20_000, 40_000]
+    assert_same_bits(shared, alone)
+
+
+def edited(path, edit):
+    with np.load(path) as stored:
+        arrays = dict(stored)
+    description = json.loads(arrays["fastnet"].tobytes())
+    edit(description, arrays)
+    np.savez(path, **arrays | {"fastnet": np.frombuffer(json.dumps(description).encode(), "u1")})
+    return path
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda _, arrays: arrays.update(weights_1=arrays["weights_1"].T),
+        lambda _, arrays: arrays.update(state1_biases_2=np.zeros(2)),
+        lambda about, _: about["preparation"]["classes"].append(2),
+        lambda about, _: about["preparation"].update(task="regression", classes=None),
+        lambda about, _: about["counters"].update(cursor=6),
+        lambda about, _: about.update(lsuv_factors=[1.0]),
+        lambda about, _: about["activations"][0].update(formula={"steps": [], "outputs": [1, 2]}),
+    ],
+)
+def test_an_edited_file_is_refused(tmp_path, edit):
+    net = six_row_network()
+    net.fit(X, Y, steps=1)
+    net.save(path := tmp_path / "net.npz")
+    Network.load(edited(path, lambda *_: None))
+    with pytest.raises(InputError, match="damaged"):
+        Network.load(edited(path, edit))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda x, y: (np.hstack([x, x]), y),
+        lambda x, y: (x.astype("f8"), y),
+        lambda x, y: (x, y[:-1]),
+        lambda x, y: (x, y + 1),
+        lambda x, y: (x, y - 1),
+        lambda x, y: (x, y * np.nan),
+    ],
+)
+def test_rows_that_do_not_fit_never_reach_a_kernel(monkeypatch, spoil):
+    rows = spoil(np.array(X, "f4"), np.array([[0], [1], [2]] * 2, "f4"))
+    monkeypatch.setattr(Network, "_rows", lambda *_: Rows(*rows))
+    with pytest.raises(ValueError, match="kernels were not called"):
+        Network([3, 4, 3]).fit(X, Y)

@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 import pytest
-import torch
-from cases import assert_close, problem
+from cases import assert_close, problem, twin
 from scipy import special
-from torch_reference import Twin
 
 import fastnet
 from fastnet import InputError, Network
@@ -32,17 +30,18 @@ def bent(z):
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        (mish, torch.nn.functional.mish),
-        (hard_tanh, torch.nn.functional.hardtanh),
+        (mish, lambda z: z * z.exp().log1p().tanh()),
+        (hard_tanh, lambda z: z.clamp(-1, 1)),
         (bent, lambda z: z.sign() * ((1 + z.abs()).sqrt() - 1)),
-        (lambda z: (special.erf(z), 2 / np.pi**0.5 * np.exp(-(z**2))), torch.erf),
+        (lambda z: (special.erf(z), 2 / np.pi**0.5 * np.exp(-(z**2))), lambda z: z.erf()),
     ],
 )
 def test_an_own_activation_matches_pytorch_and_needs_no_code_to_reload(ours, theirs, tmp_path):
+    torch = pytest.importorskip("torch")
     x, y = problem(np.random.default_rng(0), "multiclass", 40, 5, 3)
     Network([5, 20, 20, 3], activation=[ours, "relu"], dtype="float64").save(tmp_path / "net.npz")
     net = Network.load(tmp_path / "net.npz")
-    wanted = Twin(net, [theirs, "relu"]).gradients("multiclass", x, y)[1]
+    wanted = twin(net, [theirs, "relu"]).gradients("multiclass", x, y)[1]
     assert_close(net.gradients(x, y)[1], wanted, 1e-9)
     assert_close([net.to_torch()(torch.tensor(x)).detach().numpy()], net.forward(x)[0][-1:], 1e-12)
 

@@ -2,9 +2,7 @@
 
 import numpy as np
 import pytest
-import torch
-from cases import TASKS, assert_close, batches, logged, outputs_for, problem
-from torch_reference import Twin
+from cases import TASKS, assert_close, batches, logged, outputs_for, problem, twin
 
 import fastnet
 from fastnet import Network
@@ -61,26 +59,27 @@ def build(settings, number, dtype="float64"):
 
 def twin_of(net, settings):
     names = settings.get("activation", "relu").split("-")
-    return Twin(net, names * 3, settings.get("norm", "none"), settings.get("residual", False))
+    return twin(net, names * 3, settings.get("norm", "none"), settings.get("residual", False))
 
 
 @pytest.mark.parametrize(
     ("number", "settings"), list(enumerate([*ALONE, *map(combination, range(60))])), ids=str
 )
 def test_thirty_steps_match_pytorch(number, settings):
+    torch = pytest.importorskip("torch")
     net, x, y, training = build(settings, number)
     net.forward(x)  # lsuv rescales on the first rows that it sees
-    twin, m = twin_of(net, settings), 3 if "parametrization" in settings else 1
-    fewest = 2 if settings.get("norm") == "batch" else 1
+    copy, m = twin_of(net, settings), 3 if "parametrization" in settings else 1
+    fewest = max(2, -(-training["batch_size"] // 2)) if settings.get("norm") == "batch" else 1
     rows = batches(len(x), training["batch_size"], STEPS, number, fewest)
-    wanted = twin.fit(net.task, x, y, rows, m=m, **training)
+    wanted = copy.fit(net.task, x, y, rows, m=m, **training)
     for ours, theirs in zip(logged(net.fit(x, y, steps=STEPS, log_every=1, **training)), wanted):
         np.testing.assert_allclose(ours, theirs, rtol=1e-8)
-    assert_close(net.weights, [linear.weight.detach().numpy() for linear in twin.linears], 1e-8)
+    assert_close(net.weights, [linear.weight.detach().numpy() for linear in copy.linears], 1e-8)
     outputs = net.forward(x)[0][-1]
     exported = net.to_torch()(torch.tensor(x)).detach().numpy()
     assert_close([outputs], [exported], 1e-12)
-    assert_close([outputs], [twin.eval()(torch.tensor(x)).detach().numpy()], 1e-8)
+    assert_close([outputs], [copy.eval()(torch.tensor(x)).detach().numpy()], 1e-8)
 
 
 @pytest.mark.parametrize("number", range(12))
@@ -95,6 +94,7 @@ def test_float32_follows_float64(number):
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_to_torch_has_the_same_outputs_and_gradients(name):
+    torch = pytest.importorskip("torch")
     net, x, y, _ = build({"activation": name, "residual": True}, 3, "float32")
     module = net.to_torch()
     outputs = module(torch.tensor(x, dtype=torch.float32))
@@ -177,3 +177,12 @@ def test_mup_holds_the_best_rate_across_widths():
     best = np.log2(losses.idxmin(axis=1))
     assert abs(best["mup", 1024] - best["mup", 64]) <= 1
     assert best["standard", 64] - best["standard", 1024] >= 2
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+def test_mup_decays_every_parameter_alike_at_every_width(optimizer):
+    for width in 64, 1024:
+        net = Network([1, width, width, 1], parametrization="mup", task="regression")
+        before = [weights.copy() for weights in net.weights]
+        net.fit([[0.0]], [0.0], steps=100, optimizer=optimizer, lr=0.1, weight_decay=0.1)
+        assert_close(net.weights, [0.99**100 * weights for weights in before], 1e-4)

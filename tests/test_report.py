@@ -98,3 +98,19 @@ def test_users_text_stays_text(tmp_path):
         parsed = Parsed(html)
         assert not {"script", "b"} & {tag for tag, _ in parsed.tags}
         assert "a&amp;b.csv" in parsed.text
+
+
+def test_a_failed_write_and_a_page_of_the_users_own_lose_nothing(tmp_path, monkeypatch, capsys):
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    fastnet.run_sweep(out=tmp_path, steps=0, seeds=1)
+    monkeypatch.setattr("fastnet.report.page._figures", lambda *_: ())
+    report = tmp_path / "report.html"
+    report.write_text("<title>Mine</title>")
+    assert (main([str(tmp_path)]), report.read_text()) == (2, "<title>Mine</title>")
+    assert main([str(tmp_path), "--out", str(report)]) == 0
+    written = report.read_bytes()
+    monkeypatch.setattr("os.fsync", full_disk)
+    assert main([str(tmp_path), "--where", "seed == 0"]) == 1
+    assert report.read_bytes() == written

@@ -91,6 +91,7 @@ def test_repr(folder):
     assert "val_balanced_accuracy" in results._repr_html_()
 
 
+@pytest.mark.processes
 def test_reading_leaves_the_slow_imports_alone(folder):
     code = (
         "import sys, fastnet; from fastnet.report.terminal import ranking;"
@@ -98,3 +99,46 @@ def test_reading_leaves_the_slow_imports_alone(folder):
         "print(*{'numba', 'matplotlib', 'scipy.stats', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, folder], text=True).strip() == ""
+
+
+def uneven_rows(shares, n=6000):
+    rng = np.random.default_rng(0)
+    y = rng.choice(len(shares), n, p=shares)
+    return rng.normal(size=(n, 10)) + 0.7 * np.eye(10)[y], y
+
+
+def test_a_network_that_learned_a_rare_class_ranks_first():
+    grid = {"depth": 3, "width": 8, "lr": [1e-5, 1e-4, 1e-3], "steps": 2000}
+    results = fastnet.run_sweep(data=uneven_rows([0.94, 0.06]), **grid)
+    assert results.summary().lr.tolist() == [1e-3, 1e-4, 1e-5]
+    assert results.runs.score.equals(results.runs.val_auc)
+
+
+@pytest.mark.parametrize(
+    ("shares", "metric"),
+    [
+        ([0.65, 0.35], "balanced_accuracy"),
+        ([0.45, 0.35, 0.2], "balanced_accuracy"),
+        ([0.2, 0.8], "auc"),
+        ([0.48, 0.48, 0.04], "auc"),
+    ],
+)
+def test_only_clearly_uneven_classes_rank_by_auc(shares, metric):
+    for val_fraction, rows in (0.2, "val"), (0, "train"):
+        results = fastnet.run_sweep(data=uneven_rows(shares), val_fraction=val_fraction, steps=0)
+        assert list(results.rank_by.values()) == [f"{rows}_{metric}"]
+
+
+def test_the_layers_of_a_deep_network_take_no_more_room_a_row():
+    def bytes_a_row(depth):
+        layers = fastnet.run_sweep(data="moons", depth=depth, width=[2, 3], steps=1, seeds=1).layers
+        assert set(layers.hidden) == {"-".join(width * depth) for width in "23"}
+        return layers.memory_usage(deep=True).sum() / len(layers)
+
+    assert bytes_a_row(2000) < 1.2 * bytes_a_row(20)
+
+
+def test_verdicts_are_the_same_however_many_runs_are_read_at_once(folder, monkeypatch):
+    wanted = fastnet.load(folder).verdicts()
+    monkeypatch.setattr("fastnet.results.BATCH_ROWS", 70)
+    pd.testing.assert_frame_equal(fastnet.load(folder).verdicts(), wanted)

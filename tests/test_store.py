@@ -6,23 +6,25 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from cases import assert_same_tables, stored_tables
+from cases import assert_same_tables, of_runs, stored_tables
 
 import fastnet
-from fastnet import InputError, Network
-from fastnet.store import folder, write
+from fastnet import InputError
+from fastnet.plumbing import files
+from fastnet.store import folder, inventory, write
 from fastnet.store.schema import SCHEMAS
 
 GRID = {"data": "moons", "depth": [1, 2], "width": [4, 8], "steps": 40, "seeds": 2, "quiet": True}
-VERSION_1 = Path(__file__).with_name("format_1")
 
 
 def sweep(out, **settings):
@@ -75,9 +77,9 @@ def test_changed_data_under_one_name_is_another_run(tmp_path):
 VICTIMS = """
 import os, signal, sys, time
 import fastnet
-from fastnet.store import write
+from fastnet.store import parts, write
 
-write.COMMIT_SECONDS, write.PART_BYTES = 0, 20_000
+write.COMMIT_SECONDS, parts.PART_BYTES = 0, 20_000
 grid = eval(sys.argv[1])
 fastnet.run_sweep(**grid)
 
@@ -139,6 +141,7 @@ def assert_readable(out):
     return 0
 
 
+@pytest.mark.processes
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_killed_at_twenty_random_moments(tmp_path, victims):
     grid = GRID | {"width": range(1, 151), "steps": 200, "seeds": 1}
@@ -156,6 +159,7 @@ def test_killed_at_twenty_random_moments(tmp_path, victims):
     assert partly_done
 
 
+@pytest.mark.processes
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_killed_between_any_two_writes(tmp_path, victims):
     grid = GRID | {"depth": 1, "workers": 1}  # two blocks: a new part, and then a replaced one
@@ -168,23 +172,23 @@ def test_killed_between_any_two_writes(tmp_path, victims):
         seen.add(assert_readable(out))
         fastnet.run_sweep(**grid, out=out)
         assert_same_tables(stored_tables(out), wanted)
-        assert [path.name for path in out.rglob(".*") if path.name != ".lock"] == []
+        assert [path.name for path in out.rglob(".*")] == []
     assert write_number > 40
-    assert seen == {0, 2}
+    assert seen == {0, 2, 4}
 
 
 @pytest.mark.parametrize("good_writes", range(4, 8))
 def test_a_full_disk_loses_nothing(tmp_path, unbroken, monkeypatch, good_writes):
-    real, calls = folder.write_part, count()
+    real, calls = pq.write_table, count()
 
-    def write_part(table, file):
-        if next(calls) >= good_writes:
+    def write_table(table, file, **options):
+        if len(table) and next(calls) >= good_writes:
             file.write(b"PAR1")
             raise OSError(errno.ENOSPC, "No space left on device")
-        real(table, file)
+        real(table, file, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(folder, "write_part", write_part)
+        patch.setattr(pq, "write_table", write_table)
         patch.setattr(write, "COMMIT_SECONDS", 0)
         with pytest.raises(OSError, match="runs are safe in"):
             sweep(tmp_path)
@@ -193,19 +197,23 @@ def test_a_full_disk_loses_nothing(tmp_path, unbroken, monkeypatch, good_writes)
     assert_same_tables(stored_tables(tmp_path), unbroken)
 
 
-def test_two_sweeps_at_once_with_a_reader(tmp_path, monkeypatch):
+@pytest.mark.parametrize("has_locks", [True, False])
+def test_two_sweeps_at_once_with_a_reader(tmp_path, monkeypatch, has_locks):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
     sweep(tmp_path / "wanted", width=range(1, 31))
     monkeypatch.setattr(write, "COMMIT_SECONDS", 0)
-    out, sizes = tmp_path / "shared", []
-    threads = [
-        threading.Thread(target=sweep, args=[out], kwargs={"width": range(1, n)}) for n in (31, 28)
-    ]
-    for thread in threads:
-        thread.start()
-    while any(thread.is_alive() for thread in threads):
-        if out.exists():
-            sizes.append(len(stored_tables(out)["runs"]))
-    assert len(set(sizes)) > 2
+    for name in () if has_locks else ("flock", "lockf"):
+        monkeypatch.setattr(pytest.importorskip("fcntl"), name, refuse)
+    out, sizes = tmp_path / "shared", set()
+    with ThreadPoolExecutor() as pool:
+        sweeps = [pool.submit(sweep, out, width=range(n, n + 20)) for n in (1, 11)]
+        while not all(future.done() for future in sweeps):
+            if out.exists():
+                sizes.add(len(stored_tables(out)["runs"]))
+    assert [len(future.result().verdicts()) for future in sweeps] == [80, 80]
+    assert len(sizes) > 2
     assert_same_tables(stored_tables(out), stored_tables(tmp_path / "wanted"))
 
 
@@ -256,37 +264,6 @@ def test_a_damaged_part_is_named_and_its_remedy_works(tmp_path, unbroken, table,
     assert_same_tables(stored_tables(tmp_path), unbroken)
 
 
-def test_a_version_1_folder_opens_and_extends(tmp_path):
-    out = shutil.copytree(VERSION_1 / "folder", tmp_path / "out")
-    old, stored = fastnet.load(out), stored_tables(out)
-    assert len(old.runs) == len(old.verdicts()) == 4
-    assert old.theory().predicted_grad_norm.notna().all()
-    settings = {
-        "data": "digits",
-        "depth": [1, 2],
-        "steps": 20,
-        "seeds": 2,
-        "quiet": True,
-        "out": out,
-    }
-    assert set(old.runs.run_id) < set(fastnet.run_sweep(width=[4, 8], **settings).runs.run_id)
-    extended = stored_tables(out)
-    assert len(extended["runs"]) == 8
-    kept = {
-        name: t[t.run_id.isin(old.runs.run_id)].reset_index(drop=True)
-        for name, t in extended.items()
-    }
-    assert_same_tables(kept, stored)
-
-
-def test_a_version_1_network_opens_and_goes_on():
-    net, rows = Network.load(VERSION_1 / "network.npz"), pd.read_csv(VERSION_1 / "rows.csv")
-    np.testing.assert_allclose(net.predict_proba(rows)[:, 1], rows.saved_probability, rtol=1e-9)
-    history = net.fit(rows, rows.label, steps=5)
-    assert history.steps_done == 25
-    np.testing.assert_allclose(net.predict_proba(rows)[:, 1], rows.later_probability, rtol=1e-7)
-
-
 @pytest.mark.parametrize("moment", range(1, 9))
 def test_ctrl_c_inside_a_commit_stores_each_run_once(tmp_path, unbroken, monkeypatch, moment):
     real, calls = os.replace, count()
@@ -314,3 +291,152 @@ def test_a_renamed_file_still_gives_its_networks(tmp_path):
         results.network(run_id)
     results = sweep(tmp_path / "out", data=tmp_path / "new.csv", target="y")
     np.testing.assert_array_equal(results.network(run_id).predict_proba(rows), wanted)
+
+
+@pytest.mark.parametrize("table", SCHEMAS)
+def test_ctrl_c_inside_the_last_commit_still_stores_it(tmp_path, unbroken, monkeypatch, table):
+    real, presses = os.replace, iter([True, True])
+
+    def replace(source, target):
+        if Path(target).match(f"{table}/part-*") and next(presses, False):
+            raise KeyboardInterrupt
+        real(source, target)
+
+    monkeypatch.setattr(write, "COMMIT_SECONDS", np.inf)
+    monkeypatch.setattr(os, "replace", replace)
+    with pytest.raises(KeyboardInterrupt, match="8 of 8 runs are safe"):
+        sweep(tmp_path)
+    assert_same_tables(stored_tables(tmp_path), unbroken)
+
+
+@pytest.mark.parametrize("table", SCHEMAS)
+def test_a_part_that_a_reader_holds_open_does_not_stop_the_sweep(
+    tmp_path, unbroken, monkeypatch, table
+):
+    """As on Windows, where a scanner also holds each new file for a moment."""
+    real, scanned = os.replace, set()
+
+    def replace(source, target):
+        if source not in scanned or (target.match(f"{table}/part-*") and target.exists()):
+            scanned.add(source)
+            raise PermissionError(errno.EACCES, "Access is denied")
+        real(source, target)
+
+    monkeypatch.setattr(write, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(files, "PAUSES", [0])
+    monkeypatch.setattr(files, "os", SimpleNamespace(**vars(os) | {"replace": replace}))
+    sweep(tmp_path)
+    assert_same_tables(stored_tables(tmp_path), unbroken)
+
+
+@pytest.fixture
+def earlier(tmp_path, monkeypatch):
+    """`tmp_path / "out"` is whole, and this is a copy of it from after the first commit."""
+    real, copy = write.Writer.commit_if_due, tmp_path / "earlier"
+
+    def commit_and_copy(writer):
+        real(writer)
+        if writer.done and not copy.exists():
+            shutil.copytree(tmp_path / "out", copy)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(write, "COMMIT_SECONDS", 0)
+        patch.setattr(write.Writer, "commit_if_due", commit_and_copy)
+        sweep(tmp_path / "out", workers=1)
+    return copy
+
+
+@pytest.mark.parametrize("is_missing", [False, True])
+@pytest.mark.parametrize("table", ["curves", "layers", "starts"])
+def test_a_copy_made_during_a_sweep_counts_only_whole_runs(
+    tmp_path, unbroken, earlier, table, is_missing
+):
+    [part] = (tmp_path / "out" / table).glob("part-*")
+    if is_missing:
+        part.unlink()
+    else:
+        shutil.copy(earlier / table / part.name, part)
+    whole = [] if is_missing else list(fastnet.load(earlier).runs.run_id)
+    results = fastnet.load(tmp_path / "out")
+    with pytest.warns(UserWarning, match=f"Left out {8 - len(whole)} runs"):
+        assert len(results) == len(whole)
+    if whole:
+        pd.testing.assert_frame_equal(results.verdicts(), fastnet.load(earlier).verdicts())
+    sweep(tmp_path / "out", width=5)
+    assert len(pd.read_parquet(tmp_path / "out/runs")) == 12  # none goes until it is replaced
+    sweep(tmp_path / "out")
+    tables = stored_tables(tmp_path / "out")
+    assert_same_tables(of_runs(tables, unbroken["runs"].run_id), unbroken)
+
+
+def test_rows_that_are_ahead_of_the_runs_table_are_not_doubled(tmp_path, unbroken, earlier):
+    shutil.copytree(earlier / "runs", tmp_path / "out/runs", dirs_exist_ok=True)
+    pd.testing.assert_frame_equal(
+        fastnet.load(tmp_path / "out").layers, fastnet.load(earlier).layers
+    )
+    sweep(tmp_path / "out")
+    assert_same_tables(stored_tables(tmp_path / "out"), unbroken)
+
+
+def test_two_folders_merged_by_copying_count_each_run_once(tmp_path, unbroken):
+    for name, settings in ("a", {"width": 4}), ("a", {"depth": 1}), ("b", {"depth": 2}):
+        sweep(tmp_path / name, **settings)
+    wanted = fastnet.load([tmp_path / "a", tmp_path / "b"])
+    shutil.copytree(tmp_path / "a", tmp_path / "both")
+    shutil.copytree(tmp_path / "b", tmp_path / "both", dirs_exist_ok=True)
+    merged = fastnet.load(tmp_path / "both")
+    assert len(merged.curves) == len(unbroken["curves"])
+    pd.testing.assert_frame_equal(merged.verdicts(), wanted.verdicts())
+    sweep(tmp_path / "both", width=4)
+    assert_same_tables(stored_tables(tmp_path / "both"), unbroken)
+
+
+def test_files_that_fastnet_did_not_write_are_ignored_and_kept(tmp_path, unbroken):
+    sweep(tmp_path, width=4)
+    for part in list(tmp_path.glob("*/part-*")):
+        shutil.copy(part, part.with_stem(f"{part.stem} (conflicted copy)"))
+    for name in "layers/part-mine.parquet", "runs/.mine.draft", "sweeps/notes.json":
+        (tmp_path / name).write_text("[1]")
+    before = snapshot(tmp_path)
+    with pytest.warns(UserWarning, match="did not write .*part-mine"):
+        sweep(tmp_path)
+    assert before.items() <= snapshot(tmp_path).items()
+    with pytest.warns(UserWarning, match="Ignored 'notes.json'"):
+        results = fastnet.load(tmp_path)
+        assert len(results.summary()) == 4
+    assert (len(results.verdicts()), len(results.curves)) == (8, len(unbroken["curves"]))
+
+
+@pytest.mark.parametrize("content", ["", "[1]", "{}"])
+def test_a_damaged_record_is_named(tmp_path, content):
+    sweep(tmp_path)
+    [record] = (tmp_path / "sweeps").iterdir()
+    record.write_text(content)
+    with pytest.raises(InputError, match=f"{record.name} is damaged"):
+        fastnet.load(tmp_path).summary()
+
+
+def test_one_more_sweep_opens_no_other_sweeps_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(inventory, "FEWEST_INDEXED_PARTS", 2)
+    for width in range(1, 6):
+        sweep(tmp_path, width=width)
+    old, real, opened = set(os.listdir(tmp_path / "runs")), pa.OSFile, set()
+    monkeypatch.setattr(pa, "OSFile", lambda path: opened.add(Path(path).name) or real(path))
+    assert len(sweep(tmp_path, width=6).verdicts()) == 4
+    assert opened & old == {"0-schema.parquet"}
+
+    min((tmp_path / "curves").glob("part-*")).unlink()  # the index must not hide this
+    with pytest.warns(UserWarning, match="Left out 4 runs"):
+        assert len(fastnet.load(tmp_path)) == 20
+    (tmp_path / inventory.INDEX).write_text("[")
+    assert len(sweep(tmp_path, width=range(1, 7)).verdicts()) == 24
+
+
+@pytest.mark.parametrize("is_empty", [False, True])
+def test_a_lock_that_nobody_holds_expires(tmp_path, monkeypatch, is_empty):
+    monkeypatch.setattr(folder, "LEASE_SECONDS", 0.5)
+    monkeypatch.setattr(folder, "EMPTY_LEASE_SECONDS", 0.2)
+    with folder.lock(tmp_path):
+        copied = (tmp_path / ".lease").read_bytes()
+    (tmp_path / ".lease").write_bytes(b"" if is_empty else copied)
+    assert len(sweep(tmp_path)) == 8

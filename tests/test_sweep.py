@@ -166,8 +166,9 @@ def test_patience_scores_the_best_step():
     assert list(best.val_loss) == list(results.runs.val_loss)
 
 
-def test_epochs_count_a_short_last_batch_unless_batch_norm_drops_it():
-    data = problem(np.random.default_rng(0), "binary", 33, 2, 1)
+@pytest.mark.parametrize(("rows", "steps"), [(33, 6), (34, 6), (39, 6), (40, 9)])
+def test_epochs_count_a_short_last_batch_unless_batch_norm_drops_it(rows, steps):
+    data = problem(np.random.default_rng(0), "binary", rows, 2, 1)
     runs = sweep(
         data=data,
         val_fraction=0,
@@ -177,7 +178,7 @@ def test_epochs_count_a_short_last_batch_unless_batch_norm_drops_it():
         norm=["none", "batch"],
         seed=0,
     ).runs
-    assert list(runs.steps_done) == [9, 6]
+    assert list(runs.steps_done) == [9, steps]
 
 
 @pytest.mark.skipif(not MNIST.exists(), reason="needs a copy of MNIST")

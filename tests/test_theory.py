@@ -1,9 +1,12 @@
 """The predicted start against what the kernels measure, as the RMS over seeds."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.optimize import least_squares
 
 import fastnet
+from fastnet.meanfield.summary import summarise_batches
 
 MEASURES = ("act_std", "act_spread", "grad_norm", "bias_grad_norm")
 
@@ -91,3 +94,46 @@ def test_a_prediction_too_small_for_float64_is_null_and_not_zero():
     theory = fastnet.run_sweep(steps=0, seeds=1, **deep).theory()
     assert theory["predicted_grad_norm"].isna().all()
     assert theory["predicted_act_std"][0] > 0
+
+
+@pytest.mark.parametrize("batch_size", [4, 10, 32])
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("n_features", [1, 2])
+def test_few_features_and_small_batches(n_features, activation, batch_size):
+    x = np.random.default_rng(0).normal(size=(300, n_features))
+    settings = {"depth": 6, "width": 256, "activation": activation, "batch_size": batch_size}
+    found = ratios(data=(x, np.sin(2 * x[:, 0])), seeds=100, **settings)
+    assert found["act_spread"].to_numpy()[:-1] == pytest.approx(1, abs=0.1)
+    assert found["grad_norm"].to_numpy() == pytest.approx(1, abs=0.25)
+
+
+def one_feature_summary(x, errors):
+    summary = summarise_batches(np.outer(x, x)[None].astype("f4"), errors[None, :, None])
+    return np.concatenate([field.ravel() for field in summary])
+
+
+def test_quite_other_rows_have_the_same_summary():
+    """With one feature the summary follows from these sums, which are fewer than the values."""
+
+    def sums(values):
+        x, errors = np.split(values, 2)
+        weights = np.ones_like(x), np.sign(x), errors, errors * np.sign(x), errors**2
+        return np.concatenate([np.vander(abs(x), 6).T @ weight for weight in weights])
+
+    rng = np.random.default_rng(0)
+    rows = np.concatenate([rng.uniform(0.3, 2, 32) * rng.choice([-1, 1], 32), rng.normal(size=32)])
+    moved = rows * rng.uniform(0.7, 1.3, 64)
+    others = least_squares(lambda values: sums(values) - sums(rows), moved, gtol=1e-14).x
+    assert abs(np.sort(others[:32]) - np.sort(rows[:32])).max() > 0.05
+    ours, theirs = (one_feature_summary(*np.split(values, 2)) for values in (rows, others))
+    np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize("batch_size", [1, 2, 3, 32])
+def test_no_number_in_starts_is_a_row(tmp_path, batch_size):
+    x = np.random.default_rng(0).uniform(1, 9, (40, 1))
+    settings = {"standardize": False, "val_fraction": 0, "batch_size": batch_size, "steps": 0}
+    fastnet.run_sweep(data=(x, np.sin(x)), out=tmp_path, seeds=1, **settings)
+    starts = pd.read_parquet(tmp_path / "starts").drop(columns=["run_id", "batch_rows"])
+    stored = abs(np.concatenate(starts.iloc[0].tolist()))
+    assert not np.isclose(np.append(stored, stored**0.5), x, rtol=1e-5).any()

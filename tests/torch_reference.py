@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-import torch
-from torch import nn
-from torch.nn import functional
+import pytest
 
+torch = pytest.importorskip("torch")
+nn, functional = torch.nn, torch.nn.functional
 torch.set_num_threads(1)
 
 
@@ -14,7 +14,9 @@ def activation_function(name):
     base, _, argument = name.rstrip(")").partition("(")
     if base == "identity":
         return lambda z: z
-    function = getattr(functional, base, None) or getattr(torch, base)
+    function = getattr(functional, base, None) or getattr(torch, base, None)
+    if function is None:
+        pytest.skip(f"PyTorch has no {base}")
     return (lambda z: function(z, float(argument))) if argument else function
 
 
@@ -76,6 +78,8 @@ class Twin(nn.Module):
             name.lower(): kind for name, kind in vars(torch.optim).items() if name[0].isupper()
         }
         stepper = by_name["sgd" if "momentum" in options else optimizer](groups, **options)
+        for group in stepper.param_groups:  # so that rate x decay is the same in all
+            group["weight_decay"] *= lr / group["lr"]
         warmup, total = settings.get("warmup", 0), settings.get("total_steps", len(batches) - 1)
 
         def factor(t):

@@ -8,10 +8,12 @@ from typing import Any
 import pandas as pd
 
 from fastnet.plumbing.wording import counted, joined
+from fastnet.settings import corrections
 from fastnet.settings.table import READING
 
 # The fingerprint covers the contents. These settings decide what is done with them.
 TREATMENT = ("task", "val_fraction", "folds", "split_seed", "test_fraction", "standardize")
+SUPERSEDED = ", old arithmetic"
 Sweep = dict[str, Any]
 
 
@@ -53,11 +55,25 @@ def labelled(stored: pd.DataFrame) -> pd.DataFrame:
             for unit in ("step", "epoch")
         )
         stored = stored.assign(length=steps.fillna(epochs))
+    datasets = _datasets(stored)
+    if (apart := _superseded(stored, datasets)).any():
+        datasets = datasets.mask(apart, datasets + SUPERSEDED)
+        ids = stored["config_id"]
+        stored = stored.assign(config_id=ids.mask(apart, ids + "-old"))
     return stored.assign(
-        dataset=_datasets(stored),
+        dataset=datasets,
         activation=_versions(stored, "activation"),
         init=_versions(stored, "init"),
     )
+
+
+def _superseded(runs: pd.DataFrame, datasets: pd.Series) -> pd.Series:
+    """The runs from before a correction, on data that also have runs from after it."""
+    has_corrected = datasets.isin(datasets[runs["corrections"].notna()].unique())
+    rows = runs.loc[has_corrected, list(corrections.COLUMNS)].astype(object)
+    records = rows.where(rows.notna(), None).to_dict("records")
+    is_old = pd.Series(map(corrections.is_outdated, records), rows.index, bool)
+    return is_old.reindex(runs.index, fill_value=False)
 
 
 def _versions(runs: pd.DataFrame, setting: str) -> pd.Series:
@@ -84,15 +100,21 @@ def _datasets(runs: pd.DataFrame) -> pd.Series:
 
 def sweeps_by_dataset(runs: pd.DataFrame, sweeps: list[Sweep]) -> dict[str, list[Sweep]]:
     """Each data set's sweeps, oldest first. The data set that was swept last comes first."""
-    found = {}
-    for row in runs.drop_duplicates("dataset").to_dict("records"):
-        found[row["dataset"]] = [
-            age
-            for age, sweep in enumerate(sweeps)
-            if sweep["data_fingerprint"] == row["data_fingerprint"]
-            and all(spell(sweep["data_settings"].get(n)) == spell(row[n]) for n in TREATMENT)
-        ]
-    newest_first = sorted(found, key=lambda label: -max(found[label], default=-1))
+
+    def identity(fingerprint: str, settings: Mapping[str, Any]) -> tuple[str, ...]:
+        return fingerprint, *(spell(settings.get(name)) for name in TREATMENT)
+
+    ages: dict[tuple[str, ...], list[int]] = {}
+    for age, sweep in enumerate(sweeps):
+        ages.setdefault(identity(sweep["data_fingerprint"], sweep["data_settings"]), []).append(age)
+    firsts = runs[["dataset", "data_fingerprint", *TREATMENT]].drop_duplicates("dataset")
+    found = {
+        row["dataset"]: ages.get(identity(row["data_fingerprint"], row), [])
+        for row in firsts.to_dict("records")
+    }
+    newest_first = sorted(
+        found, key=lambda label: (-max(found[label], default=-1), label.endswith(SUPERSEDED))
+    )
     return {label: [sweeps[age] for age in found[label]] for label in newest_first}
 
 

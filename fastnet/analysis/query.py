@@ -5,6 +5,8 @@ It is parsed and walked, never evaluated: DataFrame.query would let it call any 
 
 import ast
 import operator
+from contextlib import suppress
+from difflib import get_close_matches
 from functools import reduce
 from typing import Any
 
@@ -12,23 +14,27 @@ import pandas as pd
 
 from fastnet.analysis.axes import matching, values_of
 from fastnet.analysis.labels import spell
+from fastnet.kernels.records import STATUSES
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.wording import joined, quoted
+from fastnet.settings import config
+from fastnet.settings.table import SETTINGS, SWEPT
 
 ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 JOINS = {
     **dict.fromkeys((ast.And, ast.BitAnd), operator.and_),
     **dict.fromkeys((ast.Or, ast.BitOr), operator.or_),
 }
+MOST_LISTED = 50
 WORDS = {"true": True, "false": False, "null": None}
 HINT = """Compare columns with values, as in "depth <= 8 and activation in ['relu', 'tanh']"."""
 
 
-def rows_where(runs: pd.DataFrame, condition: str) -> pd.Series:
-    """Which rows meet the condition. At least one does."""
+def rows_where(runs: pd.DataFrame, condition: str, every: pd.DataFrame) -> pd.Series:
+    """Which of the runs meet the condition. At least one does. They are some of `every` run."""
     try:
         tree = ast.parse(str(condition).strip(), mode="eval").body
-        rows = _rows(tree, runs)
+        rows = _rows(tree, every).set_axis(every["run_id"])[runs["run_id"]].set_axis(runs.index)
     except InputError:
         raise
     except (SyntaxError, TypeError, ValueError, OverflowError, RecursionError, MemoryError):
@@ -74,11 +80,33 @@ def _compared(left: ast.expr, op: ast.cmpop, right: ast.expr, runs: pd.DataFrame
         equal = column == runs[columns[1]]
     else:
         items = other.elts if isinstance(other, ast.List | ast.Tuple | ast.Set) else [other]
-        equal = matching(runs, columns[0], [_value(item, is_text) for item in items])
+        values = [_text(item, column) if is_text else _value(item, False) for item in items]
+        equal = matching(runs, columns[0], values)
         if column.dtype.kind == "f" and not equal.any():  # a value as a figure rounds it
             typed = {_value(item, is_text) for item in items}
             equal = column.isin([v for v in column.dropna().unique() if float(spell(v)) in typed])
     return ~equal if isinstance(op, ast.NotEq | ast.NotIn | ast.IsNot) else equal
+
+
+def _text(node: ast.expr, column: pd.Series) -> str | None:
+    """A value as the column spells it. A misspelling is refused, as `!=` would keep every run."""
+    text, name = _value(node, as_text=True), str(column.name)
+    if text is None or (column == text).any():
+        return text
+    if text == "none" and column.hasnans:
+        return None
+    known = column.dropna().unique().tolist()
+    if name == "status":
+        known = list(STATUSES)
+    elif name in SWEPT or name == "task":
+        with suppress(InputError):
+            return config.spell(name, SETTINGS[name].parse(text))
+    # Where users choose the names, one in quotes is taken as meant, unless it is nearly another.
+    is_open = name in ("activation", "init") or name not in (*SWEPT, "task", "status")
+    is_meant = is_open and not isinstance(node, ast.Name) and not get_close_matches(text, known)
+    if not (is_meant or text in known):
+        raise unknown(name, text, known[:MOST_LISTED])
+    return text
 
 
 def _value(node: ast.expr, as_text: bool) -> Any:

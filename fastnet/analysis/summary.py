@@ -7,18 +7,38 @@ import pandas as pd
 
 from fastnet.analysis.axes import CONFIGURATION, MAIN, filled_out, other_axes
 from fastnet.analysis.labels import Sweep
-from fastnet.settings.table import DATA
+from fastnet.settings.table import DATA, RANKINGS
 from fastnet.store.schema import SCORES
 
 DEFAULT_RANKINGS = ("val_balanced_accuracy", "val_r2", "train_balanced_accuracy", "train_r2")
+UNEVEN_RANKINGS = ("val_auc", "val_balanced_accuracy", "train_auc", "train_balanced_accuracy")
+UNEVEN = 0.88  # two classes are less even than this once one has a quarter of the rows or fewer
 ENDS = ("", "_low", "_high", "_n")
 
 
-def ranking_column(runs: pd.DataFrame, sweeps: list[Sweep]) -> str:
-    """What ranks one data set's runs: the latest sweep's choice, if it was measured."""
-    asked = [sweeps[-1]["rank_by"]] if sweeps and sweeps[-1]["rank_by"] else []
-    measured = (name for name in (*asked, *DEFAULT_RANKINGS) if runs[name].notna().any())
-    return next(measured, "train_loss")
+def evenness(runs: pd.DataFrame) -> pd.Series:
+    """The effective number of classes over their real number: 1 if they are equally common.
+
+    A constant predictor's loss is the entropy of the classes, and its balanced accuracy 1 / K.
+    """
+    chance = runs["constant_train_balanced_accuracy"]
+    return np.exp(runs["constant_train_loss"].where(chance.notna())) * chance
+
+
+def ranking_columns(runs: pd.DataFrame, sweeps: dict[str, list[Sweep]]) -> dict[str, str]:
+    """What ranks each data set's runs: the latest sweep's choice, if it was measured.
+
+    A network that has learned a rare class may still never predict it, so that its balanced
+    accuracy is that of chance. AUC sees what it learned.
+    """
+    measured = runs[list(RANKINGS)].notna().groupby(runs["dataset"]).any().to_dict("index")
+    is_uneven = evenness(runs).groupby(runs["dataset"]).mean() < UNEVEN
+    found = {}
+    for dataset, records in sweeps.items():
+        asked = [records[-1]["rank_by"]] if records and records[-1]["rank_by"] else []
+        choices = (*asked, *(UNEVEN_RANKINGS if is_uneven[dataset] else DEFAULT_RANKINGS))
+        found[dataset] = next((name for name in choices if measured[dataset][name]), "train_loss")
+    return found
 
 
 def higher_is_better(column: str) -> bool:
@@ -91,6 +111,8 @@ def _ranked(runs: pd.DataFrame, rank_by: str, scores: Sequence[str]) -> pd.DataF
         columns[f"{name}_high"] = (means[name] + half[name]).clip(least, most)
         columns[f"{name}_n"] = counts[name]
     columns |= {f"score{end}": columns[rank_by + end] for end in ENDS}
+    by_merit = runs[rank_by].sort_values(ascending=not higher_is_better(rank_by), kind="stable")
+    columns["best_run_id"] = runs["run_id"][by_merit.index].groupby(config).first()
     columns["seconds"] = runs["seconds"].groupby(config).mean()
     settings = ["config_id", "n_params", *CONFIGURATION, "dataset", *DATA]
     settings += ["length"] if "length" in runs else []

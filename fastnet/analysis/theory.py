@@ -8,12 +8,14 @@ import pandas as pd
 
 from fastnet.analysis.labels import Sweep
 from fastnet.meanfield import Profile, batch_profile
+from fastnet.meanfield.summary import SHAPES, BatchSummary
 from fastnet.plumbing.blas import one_blas_thread
 from fastnet.settings import parse
 from fastnet.settings.config import activations_of
 
 COLUMNS = [f"predicted_{name}" for name in Profile._fields]
-BLOCK = 2**15  # products between rows that are worked on at once: they stay in cache
+START_ARRAYS = (*BatchSummary._fields, "weight_variance", "bias_variance")
+BLOCK = 512  # networks that are worked on at once: their products stay in cache
 
 
 def predict(
@@ -26,21 +28,20 @@ def predict(
 
     shape = ["run_id", "activation", "activation_code", "hidden", "n_features", "n_outputs"]
     runs = stored[shape].assign(layer=n_layers, offset=offsets).fillna({"activation_code": ""})
-    runs = runs.merge(starts).merge(first_layers[["run_id", "layer", "bias_grad_norm"]])
+    runs = runs.assign(run=np.arange(len(runs))).merge(starts).merge(first_layers)
     # Runs that differ only in how they go on to train have one start, which is worked out once.
     families: dict[Any, dict[Any, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for run in runs.itertuples():
-        family = run.activation, run.activation_code, run.layer, len(run.input_products)
-        variances = run.weight_variance.tobytes(), run.bias_variance.tobytes()
-        start = run.hidden, run.batch_rows, run.input_products, run.output_errors, variances
-        families[family][start].append(run)
+        start = (getattr(run, name).tobytes() for name in START_ARRAYS)
+        family = run.activation, run.activation_code, run.layer
+        families[family][run.hidden, run.batch_rows, *start].append(run)
 
-    for (name, code, length, n_bytes), alike in families.items():
+    for (name, code, length), alike in families.items():
         activations = activations_of(name, code or None, sweeps)
         layers = activations * (length - 1) if len(activations) == 1 else activations
-        groups, size = list(alike.values()), max(1, BLOCK * 4 // n_bytes)
-        for block in (groups[i : i + size] for i in range(0, len(groups), size)):
-            arguments = map(np.array, zip(*(_unpacked(group[0]) for group in block)))
+        groups = list(alike.values())
+        for block in (groups[i : i + BLOCK] for i in range(0, len(groups), BLOCK)):
+            arguments = _arguments([group[0] for group in block])
             with one_blas_thread():  # on busy cores, threads make these small products crawl
                 profiles = np.dstack(batch_profile(layers, *arguments))
             for group, rows in zip(block, profiles):
@@ -56,12 +57,13 @@ def predict(
 
 
 @np.errstate(all="ignore")  # a start that overflowed gives null
-def _unpacked(run: Any) -> tuple[Any, ...]:
-    """The arguments of `batch_profile` for one network."""
-    errors = np.frombuffer(run.output_errors, np.float32).reshape(-1, run.n_outputs).astype(float)
-    inputs = np.frombuffer(run.input_products, np.float32).reshape(len(errors), -1).astype(float)
-    sizes = [run.n_features, *parse.widths(run.hidden), run.n_outputs]
-    return (
-        *(sizes, run.weight_variance, run.bias_variance, inputs, errors @ errors.T),
-        *(float(run.batch_rows), np.square(run.bias_grad_norm)),
-    )
+def _arguments(runs: list[Any]) -> tuple[Any, ...]:
+    """Those of `batch_profile` that follow the activations."""
+
+    def stacked(name: str) -> np.ndarray:
+        return np.array([getattr(run, name) for run in runs], float)
+
+    sizes = np.array([[run.n_features, *parse.widths(run.hidden), run.n_outputs] for run in runs])
+    batch = BatchSummary(*(stacked(name).reshape(-1, *shape) for name, shape in SHAPES.items()))
+    variances = stacked("weight_variance"), stacked("bias_variance")
+    return sizes, *variances, batch, stacked("batch_rows"), stacked("bias_grad_norm") ** 2

@@ -162,4 +162,7 @@ class Formula:
         steps = tuple(map(tuple, record["steps"]))
         if strange := {name for name, *_ in steps}.difference(PRIMITIVES):
             raise InputError(f"A stored activation uses {min(strange)!r}. Upgrade fastnet.")
-        return cls(steps, tuple(record["outputs"]))
+        formula = cls(steps, tuple(record["outputs"]))
+        with np.errstate(all="ignore"):
+            formula(np.zeros(1))  # raises if a step has the wrong operands
+        return formula

@@ -16,7 +16,9 @@ import pyarrow.parquet as pq
 
 from fastnet.figures import FORMATS
 from fastnet.figures.folders import MARK
+from fastnet.figures.pictures import write_pictures
 from fastnet.plumbing.errors import InputError, unknown
+from fastnet.plumbing.files import replacing
 
 CHART_KEY = b"fastnet_chart"
 KINDS = ("line", "dots", "dashes", "rings", "histogram", "band", "heat")
@@ -100,9 +102,9 @@ def save_chart(
     description = json.dumps(asdict(chart), default=lambda scalar: scalar.item())  # NumPy's
     stored = pa.Table.from_pandas(table, preserve_index=False)
     path.parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(
-        stored.replace_schema_metadata({CHART_KEY: description}), path, compression="zstd"
-    )
+    with replacing(path) as file:
+        stored = stored.replace_schema_metadata({CHART_KEY: description})
+        pq.write_table(stored, file, compression="zstd")
 
 
 def _parse(description: bytes) -> Chart:
@@ -134,8 +136,8 @@ def draw_charts(folder: str | os.PathLike[str], format: str = "png") -> list[Pat
 
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
-    drawn = []
-    for path, chart, table in _stored_charts(Path(folder)):
-        drawn.append(path.with_suffix(f".{format}"))
-        drawn[-1].write_bytes(to_bytes(draw(chart, table), format))
-    return drawn
+    pictures = {
+        path.with_suffix(f".{format}"): to_bytes(draw(chart, table), format)
+        for path, chart, table in _stored_charts(Path(folder))
+    }
+    return write_pictures(pictures, beside_results=True)

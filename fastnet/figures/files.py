@@ -8,9 +8,11 @@ from matplotlib.figure import Figure
 
 from fastnet.figures import FORMATS
 from fastnet.figures.curves import loss_curves, score_by_rate
+from fastnet.figures.folders import MARK
 from fastnet.figures.heat import gradient_heat_map
 from fastnet.figures.layout import Layout
 from fastnet.figures.maps import score_map, verdict_map
+from fastnet.figures.pictures import is_ours, write_pictures
 from fastnet.figures.profiles import gradient_by_layer, spread_by_layer, units_by_layer
 from fastnet.figures.style import to_bytes
 from fastnet.plumbing.errors import unknown
@@ -58,9 +60,10 @@ def draw_all(
     folder = Path(folder)
     contents = {folder / f"{n}.{file_format}": data for n, data in rendered(results, file_format)}
     folder.mkdir(parents=True, exist_ok=True)
+    is_default = folder.name == "figures" and (folder.parent / MARK).exists()
+    written = write_pictures(contents, beside_results=is_default)
     suffixes = [file_format] if keep_other_formats else FORMATS
     for path in (folder / f"{name}.{suffix}" for name in FIGURES for suffix in suffixes):
-        path.unlink(missing_ok=True)
-    for path, content in contents.items():
-        path.write_bytes(content)
-    return list(contents)
+        if path not in contents and is_ours(path, is_default):
+            path.unlink()
+    return written

@@ -14,6 +14,7 @@ from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.textpath import text_to_path
 
 from fastnet.figures.colours import FAINT_INK, INK
+from fastnet.figures.pictures import SIGNATURE
 
 SMALL, BODY, TITLE = 8, 9, 12  # points
 DPI = 110
@@ -49,10 +50,11 @@ def styled() -> Iterator[None]:
 @styled()
 def to_bytes(figure: Figure, file_format: str) -> bytes:
     """The same figure always gives the same bytes."""
+    creator = f"{SIGNATURE}, with Matplotlib {matplotlib.__version__}"
     options: dict[str, Any] = {
-        "png": {"pil_kwargs": {"compress_level": 3}},
-        "svg": {"metadata": {"Date": None}},
-        "pdf": {"metadata": {"CreationDate": None}},
+        "png": {"pil_kwargs": {"compress_level": 3}, "metadata": {"Software": creator}},
+        "svg": {"metadata": {"Date": None, "Creator": creator}},
+        "pdf": {"metadata": {"CreationDate": None, "Creator": creator}},
     }
     buffer = BytesIO()
     figure.savefig(buffer, format=file_format, **options[file_format])

@@ -14,9 +14,9 @@ from fastnet.kernels.update import copy
 @kernel
 def log_loss(run: Any, loss: float, curve: Any, stride: int) -> None:
     curve[records.LOSS * stride] = loss
-    curve[records.MEAN_LOSS * stride] = run.loss_sum / run.n_losses
+    curve[records.MEAN_LOSS * stride] = run.loss_sum / run.loss_weight
     curve[records.MAX_LOSS * stride] = run.loss_max
-    run.loss_sum, run.loss_max, run.n_losses = 0.0, 0.0, 0
+    run.loss_sum, run.loss_max, run.loss_weight = 0.0, 0.0, 0.0
 
 
 @kernel

@@ -75,7 +75,7 @@ def _advance(plan: Any, layers: Any, run: Any, state: Any, work: Any, batch: int
     if plan.norm == BATCH_NORM:
         for k in range(len(layers) - 1):
             move_running_moments(layers[k], state, work, batch)
-    if n - run.cursor < (2 if plan.norm == BATCH_NORM else 1):  # one row has no variance
+    if n - run.cursor < plan.shortest_batch:
         run.epoch, run.cursor = run.epoch + 1, 0
 
 
@@ -135,9 +135,10 @@ def train(
             if not finite and not logged:  # take the step again, to measure what went wrong
                 run.suspect, plan.shuffled_for = run.step, -1
                 continue
-            run.loss_sum += loss
+            weight = batch / plan.batch  # a short last batch counts by its rows
+            run.loss_sum += loss * weight
+            run.loss_weight += weight
             run.loss_max = max(run.loss_max, loss)
-            run.n_losses += 1
 
             at = number * len(marks) + run.n_logged
             curve, rows = address(curves) + at, address(layer_rows) + at * len(layers)

@@ -12,6 +12,7 @@ SIGMOID, SOFTMAX, SQUARED_ERROR = range(3)
 NO_NORM, BATCH_NORM, LAYER_NORM = range(3)
 CONSTANT, LINEAR, COSINE = range(3)
 RUNNING, COMPLETED, STOPPED, DIVERGED, SPOILT = range(5)
+STATUSES = ("running", "completed", "stopped", "diverged")
 # The logs' columns by name, and then by place. The kernels' tally becomes either validation score.
 CURVE_VALUES = ("loss", "mean_loss", "max_loss", "val_loss", "val_accuracy", "val_r2")
 LAYER_VALUES = (
@@ -45,7 +46,7 @@ PLAN = _record(
     "n_parameters n_weights "  # in state: parameters, and those plus running statistics
     "moments moment_stride first best "  # places in state
     "gradient before upstream delta flipped targets "  # places in work
-    "optimizer is_sgd batch last_step patience shuffled_for"
+    "optimizer is_sgd batch shortest_batch last_step patience shuffled_for"
 )
 LAYER = _record(
     "fan_in fan_out pitch activation skip "  # activation is an address, and 0 at the output
@@ -57,8 +58,8 @@ LAYER = _record(
 GROUP = _record("start size", "lr_factor")  # parameters that share a learning rate
 RUN = _record(
     "seed schedule warmup total_steps "
-    "status step updates epoch cursor n_logged n_losses best_step waited "
+    "status step updates epoch cursor n_logged best_step waited "
     "suspect careful",  # the step that looked infinite; whether SGD must wait for every gradient
-    "lr momentum weight_decay clip dropout loss_sum loss_max best_loss",
+    "lr momentum weight_decay clip dropout loss_sum loss_weight loss_max best_loss",
 )
 MARK = _record("step validate")  # a step that gets rows in the log

@@ -31,13 +31,14 @@ def learning_rate(run: Any) -> float:
 @kernel
 def update(plan: Any, groups: Any, run: Any, state: Any, work: Any) -> None:
     gradient, step = work + plan.gradient, work + plan.targets  # the targets have been used
-    step[0], step[2], step[3], step[4] = run.updates + 1, run.momentum, run.weight_decay, 1.0
+    step[0], step[2], step[4] = run.updates + 1, run.momentum, 1.0
     if run.clip:
         step[4] = min(1.0, run.clip / (norm(gradient, gradient, False, plan.n_parameters) + 1e-6))
     lr = learning_rate(run)
     for number in range(len(groups)):
         start, size = groups[number].start, groups[number].size
         step[1] = lr * groups[number].lr_factor
+        step[3] = run.weight_decay / groups[number].lr_factor  # rate x decay is one at any width
         moments, stride = state + (plan.moments + start), plan.moment_stride
         call_at(plan.optimizer, state + start, gradient + start, moments, stride, size, step)
 

@@ -32,6 +32,12 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
+def require(fits: object, what: str) -> None:
+    """The kernels check no bounds, so whatever Python hands them is checked first."""
+    if not fits:
+        raise ValueError(f"The kernels were not called: {what} does not fit the network's plan.")
+
+
 class Engine:
     """Not for two threads at once."""
 
@@ -53,6 +59,20 @@ class Engine:
         for name, value in fields.items():
             self.plan[name] = value
 
+    def require_states(self, states: np.ndarray, copies: int) -> None:
+        fits = states.ndim == 2 and states.shape[1] >= copies * self.layout.n_weights
+        require(fits and states.dtype == self.layout.dtype and states.flags.carray, "the state")
+
+    def require_rows(self, x: np.ndarray, y: np.ndarray | None) -> None:
+        n_features, *_, n_outputs = self.layout.sizes
+        dtype = self.layout.dtype
+        require(x.shape[1:] == (n_features,) and x.dtype == dtype and len(x) < 2**31, "x")
+        if y is None:
+            return
+        is_labels = self.plan["loss"][0] == records.SOFTMAX
+        require(y.shape == (len(x), 1 if is_labels else n_outputs) and y.dtype == dtype, "y")
+        require(not is_labels or 0 <= y.min() <= y.max() < n_outputs, "a label")
+
     def infer(
         self,
         states: np.ndarray,
@@ -62,6 +82,8 @@ class Engine:
         progress: Progress | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The kernel's outputs (runs, outputs, rows) and tallies (runs, 1 + 2 * outputs)."""
+        self.require_states(states, 1)
+        self.require_rows(x, y)
         n_runs, n_outputs, piece = len(states), self.layout.sizes[-1], self.scratch.piece
         outputs = np.empty((n_runs, n_outputs, len(x)), self.layout.dtype)
         tallies = np.zeros((n_runs, 1 + 2 * n_outputs))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -68,6 +68,9 @@ class Layout:
         self.n_weights = arena.used
         self.skips = [config["residual"] and shape[0] == shape[1] for shape in self.shapes[:hidden]]
         self.width_ratio = config["width"] / config["base_width"] if config["base_width"] else 1.0
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A Layout is for this processor's vectors. Make one where it is used.")
 
     def padded(self, n: int) -> int:
         return -(-n // self.lanes) * self.lanes

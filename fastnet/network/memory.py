@@ -1,23 +1,13 @@
 """What a training needs of memory, and what the machine has."""
 
-from pathlib import Path
-
-import psutil
-
 from fastnet.kernels import records
 from fastnet.network.layout import Layout, Scratch
 from fastnet.network.timetable import Timetable
 from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.resources import free_bytes
 
-CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 ALWAYS_FITS = 2**26  # asking the system would take longer than a small call's work
 TABLE_COPIES = 4  # the log, its columns, and the writer's buffers
-
-
-def machine_bytes() -> int:
-    """Free memory, within the container's limit."""
-    limits = [path.read_text().strip() for path in map(Path, CONTAINER_LIMITS) if path.exists()]
-    return min([psutil.virtual_memory().available, *(int(n) for n in limits if n.isdecimal())])
 
 
 def log_bytes(layout: Layout, timetable: Timetable) -> int:
@@ -43,7 +33,7 @@ def spell_bytes(n: float) -> str:
 
 
 def require_room(needed: int, layout: Layout) -> None:
-    if needed > ALWAYS_FITS and needed > (free := machine_bytes()):
+    if needed > ALWAYS_FITS and needed > (free := free_bytes()):
         raise InputError(
             f"A network of {layout.n_params:,} parameters needs {spell_bytes(needed)} of memory "
             f"with its log, and {spell_bytes(free)} is free. Lower width, depth or batch_size, "

@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -75,6 +76,7 @@ class Network:
         self._training: dict[str, Any] = {}  # the settings of the last fit
         self._batches = (0, 0)  # its rows and batch size
         self._idle_engines: list[Engine] = []
+        self._lock = threading.RLock()  # held by whatever uses or changes the training state
         if self._task:
             self._prepared()  # refuses a task that does not fit the outputs
 
@@ -133,10 +135,13 @@ class Network:
 
     def _finish_init(self, x: np.ndarray, batch: int) -> None:
         """lsuv needs data, so it rescales the weights on the first rows that the network sees."""
-        if self._awaits_data and len(x):
-            rows = initialize.lsuv_rows(x, batch, self.seed)
-            initialize.calibrate(self._layout, self._scales, self._states[0], rows)
-            self._awaits_data = False
+        if not (self._awaits_data and len(x)):
+            return
+        with self._lock:
+            if self._awaits_data:  # unless another thread came first
+                rows = initialize.lsuv_rows(x, batch, self.seed)
+                initialize.calibrate(self._layout, self._scales, self._states[0], rows)
+                self._awaits_data = False
 
     def _features(self, x: Any) -> np.ndarray:
         features = self._prepared().features(x, self._layout.dtype)
@@ -186,8 +191,9 @@ class Network:
         preparation = self._prepared(y)
         rows = self._rows(preparation, x, y)
         config = resolve(self._model | {"steps": 0, "batch_size": "full"}, self.sizes[0])
-        training = self._start(config, preparation.task, rows, 0, self._run.copy())
-        training.run(rows)
+        with self._lock:
+            training = self._start(config, preparation.task, rows, 0, self._run.copy())
+            training.run(rows)
         engine = training.engine
         gradient = self._layout.views(engine.work[engine.scratch.places["gradient"] :])
         dw, db = ([array.copy() for array in arrays] for arrays in gradient[:2])
@@ -202,9 +208,10 @@ class Network:
         """
         if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
             raise InputError("validation must be a pair of rows and targets: (x, y).")
-        preparation = self._prepared(y).fitted_on(x)
-        val = self._rows(preparation, *validation) if validation is not None else None
-        return self._fit(preparation, self._rows(preparation, x, y), val, settings)
+        with self._lock:
+            preparation = self._prepared(y).fitted_on(x)
+            val = self._rows(preparation, *validation) if validation is not None else None
+            return self._fit(preparation, self._rows(preparation, x, y), val, settings)
 
     def _fit(
         self, preparation: Preparation, train: Rows, val: Rows | None, given: dict[str, Any]
@@ -240,14 +247,17 @@ class Network:
         )
         memory.require_room(needed, layout)
         self._finish_init(train.x, timetable.batch)
-        if self._batches != (len(train.x), timetable.batch) and run["cursor"][0]:
-            run["epoch"], run["cursor"] = run["epoch"] + 1, 0  # the old epoch's order is no use
+        n, cursor = len(train.x), run["cursor"][0]
+        goes_on = self._batches == (n, timetable.batch) and n - cursor >= timetable.shortest_batch
+        if cursor and not goes_on:
+            run["epoch"], run["cursor"] = run["epoch"] + 1, 0
         set_run_settings(run, [config], timetable)
         return Training(config, layout, timetable, task, self._states, run)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .npz file with all that predicting and further fitting need."""
-        saving.save(self, path)
+        with self._lock:
+            saving.save(self, path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Network":
@@ -258,7 +268,8 @@ class Network:
 
     def __getstate__(self) -> bytes:
         buffer = io.BytesIO()
-        saving.write(self, buffer)
+        with self._lock:
+            saving.write(self, buffer)
         return buffer.getvalue()
 
     def __setstate__(self, state: bytes) -> None:

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import fastnet
 from fastnet.data.dataset import load_dataset
 from fastnet.network.network import FIT_SETTINGS, Network
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings.config import activations_of, is_unset, parse_single
+from fastnet.settings.corrections import corrections_for, is_outdated
 from fastnet.settings.table import DATA, MODEL, READING, SOURCES
 
 
@@ -27,6 +29,11 @@ def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given
     """`given` supplies what a folder cannot hold: arrays, a file that moved, a user's own init."""
     for name in given.keys() - {*SOURCES, "init"}:
         raise unknown("argument", name, (*SOURCES, "init"))
+    if is_outdated(row):
+        raise InputError(
+            f"fastnet {row['fastnet_version']} trained this run with arithmetic that was later "
+            f"corrected ({corrections_for(row)}), so it cannot be repeated. Run its sweep again."
+        )
     for name in SOURCES:
         if row[name] == "arrays" and name not in given:
             raise InputError(f"This run's {name} came from Python. Pass it again as {name}=...")
@@ -38,8 +45,11 @@ def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given
     except InputError as error:
         raise InputError(f"{error} If this run's data have moved, pass them as data=...") from None
     if dataset.fingerprint != row["data_fingerprint"]:
+        release = row["fastnet_version"]
+        corrected = f", or fastnet {release} read or split them in a way that has been corrected"
         raise InputError(
-            f"The contents of {dataset.name} are not those that this run trained on. "
+            f"The contents of {dataset.name} are not those that this run trained on"
+            f"{corrected if release != fastnet.__version__ else ''}, so it cannot be repeated. "
             "Pass the original as data=..., or run the sweep again."
         )
     split = dataset.split(0 if is_unset(row["fold"]) else int(row["fold"]), row["dtype"])

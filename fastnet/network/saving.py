@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -74,6 +75,8 @@ def _fill(network: "Network", stored: Any) -> None:
     model["init"] = INITS.get(model["init"]) or replace(INITS["zeros"], name=model["init"])
     network._set_up(description["sizes"], parse_single(model, SETTINGS))
     network._awaits_data = description["lsuv_factors"] is not None
+    if network._awaits_data and np.shape(description["lsuv_factors"]) != (len(network.weights),):
+        raise ValueError("it lacks an lsuv factor for each layer")
     network._scales = Scales(description["lsuv_factors"], [])
     network._training = parse_single(description["training"], SETTINGS)
     network._batches = tuple(description["batches"])
@@ -85,8 +88,13 @@ def _fill(network: "Network", stored: Any) -> None:
         preparation = network._preparation = Preparation.from_json(description["preparation"])
         if (preparation.n_features, preparation.n_outputs) != (network.sizes[0], network.sizes[-1]):
             raise ValueError("its columns do not match its sizes")
+        if preparation.task != model["task"]:
+            raise ValueError("it names two tasks")
     for name, view in _arrays(network):
-        view[...] = stored[name].reshape(view.shape)
+        array = stored[name]
+        if (array.shape, array.dtype.name) != (view.shape, view.dtype.name):
+            raise ValueError(f"{name} is not {view.dtype} of shape {view.shape}")
+        view[...] = array
 
 
 def restore(network: "Network", source: str | os.PathLike[str] | IO[bytes]) -> None:
@@ -97,7 +105,8 @@ def restore(network: "Network", source: str | os.PathLike[str] | IO[bytes]) -> N
         raise
     except FileNotFoundError:
         raise InputError(f"There is no file {source}. Check the path.") from None
-    except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+    except (BadZipFile, EOFError, LookupError, TypeError, ValueError, zlib.error) as error:
         raise InputError(
-            f"{source} is damaged, or was not written by Network.save. Save the network again."
+            f"{source} is damaged, or was not written by Network.save ({error}). "
+            "Save the network again."
         ) from error

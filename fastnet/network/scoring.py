@@ -4,7 +4,7 @@ import numpy as np
 
 from fastnet.data.dataset import Rows
 from fastnet.kernels.scores import rank_sums
-from fastnet.network.engine import Engine, Progress
+from fastnet.network.engine import Engine, Progress, require
 from fastnet.network.layout import Layout
 from fastnet.settings.config import resolve
 
@@ -70,6 +70,7 @@ class Scorer:
 
     def _auc(self, outputs: np.ndarray) -> Scores:
         ones = self._n_positive
+        require(outputs.shape[1:] == (self.n_outputs, len(self.rows.y)), "what is scored")
         pairs = ones * (outputs.shape[2] - ones)
         if not pairs.any():
             return {}

@@ -28,6 +28,7 @@ class Timetable(NamedTuple):
     first: int
     last: int
     batch: int
+    shortest_batch: int  # an epoch's last batch is dropped if it has fewer rows
     log_every: int | None
     eval_every: int | None  # steps that are validated, and so logged, whatever `log_every` is
     validate_multiples: int | None  # otherwise: logged steps that are multiples of this
@@ -45,16 +46,18 @@ class Timetable(NamedTuple):
                 "Hold some out, or leave patience out.",
                 "patience",
             )
+        # The statistics of a few rows would spoil batch norm's steps and its running values.
+        shortest = max(2, -(-batch // 2)) if config["norm"] == "batch" else 1
         steps = config["steps"]
         if steps is None:
-            dropped = config["norm"] == "batch" and n_train % batch == 1
-            steps = config["epochs"] * (-(-n_train // batch) - dropped)
+            steps = config["epochs"] * (n_train // batch + (n_train % batch >= shortest))
         affordable = _round_up(TRAINED_ROWS_PER_VALIDATED * n_val / batch) if n_val else None
         eval_every = config["eval_every"] if n_val else None
         if affordable and config["patience"] and not eval_every:
             eval_every = max(1, min(max(affordable, 10), steps // PATIENCE_EVALUATIONS))
         multiples = None if eval_every else affordable
-        return cls(first, first + steps, batch, config["log_every"], eval_every, multiples)
+        last = first + steps
+        return cls(first, last, batch, shortest, config["log_every"], eval_every, multiples)
 
     def _multiples(self, every: int | None) -> range:
         return range(-(-self.first // every) * every, self.last, every) if every else range(0)

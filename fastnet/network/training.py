@@ -10,14 +10,14 @@ from fastnet.kernels import loop, records
 from fastnet.kernels.passes import optimizer_pass
 from fastnet.kernels.records import CURVE_VALUES, LAYER_VALUES
 from fastnet.network.cost import SLICE_SECONDS, step_seconds
-from fastnet.network.engine import Engine, Progress, read_only
+from fastnet.network.engine import Engine, Progress, read_only, require
 from fastnet.network.layout import Layout
 from fastnet.network.scoring import Scorer, Scores, set_worst
 from fastnet.network.timetable import Timetable
 from fastnet.settings.config import Config
 from fastnet.settings.table import SCHEDULES
 
-STATUSES = np.array(["running", "completed", "stopped", "diverged"])
+STATUSES = np.array(records.STATUSES)
 Columns = dict[str, np.ndarray]  # NaN where nothing was measured
 
 
@@ -32,7 +32,7 @@ def set_run_settings(runs: np.ndarray, configs: Sequence[Config], timetable: Tim
         runs[name] = [config.values[name] or 0 for config in configs]
     runs["total_steps"] = [config["total_steps"] or timetable.last for config in configs]
     runs["schedule"] = [SCHEDULES.index(config["schedule"]) for config in configs]
-    for name in "n_logged", "n_losses", "loss_sum", "loss_max", "waited", "careful":
+    for name in "n_logged", "loss_weight", "loss_sum", "loss_max", "waited", "careful":
         runs[name] = 0
     runs["status"], runs["best_step"], runs["suspect"] = records.RUNNING, -1, -1
 
@@ -58,7 +58,8 @@ class Training:
             optimizer=optimizer_pass(self.optimizer, layout.dtype).address,
             first=size, moments=2 * size, moment_stride=size, best=states.shape[1] - size,
             batch=timetable.batch, last_step=timetable.last, patience=config["patience"] or 0,
-            shuffled_for=-1, is_sgd=self.optimizer.is_sgd and layout.width_ratio == 1,
+            shortest_batch=timetable.shortest_batch, shuffled_for=-1,
+            is_sgd=self.optimizer.is_sgd and layout.width_ratio == 1,
         )  # fmt: skip
         # Without patience, the final scores also serve as the last row's validation.
         self.marks = timetable.marks(validate_last=bool(config["patience"]))
@@ -78,8 +79,20 @@ class Training:
         self.runs["status"][which] = records.DIVERGED
         set_worst(self.val_scores, which)
 
+    def _require_fit(self, train: Rows, val: Scorer | None) -> None:
+        engine, n, cursor = self.engine, len(train.x), self.runs["cursor"]
+        engine.require_states(self.states, n_copies(self.config))
+        for rows in (train, val.rows) if val else (train,):
+            engine.require_rows(*rows)
+        require(len(self.runs) == len(self.states), "the number of runs")
+        require(0 < self.timetable.batch <= n, "the batch size")
+        require(((cursor >= 0) & (cursor < n)).all(), "the place in the epoch")
+        require((self.runs["step"] == self.timetable.first).all(), "the first step")
+        require(not val or val.n_outputs == self.layout.sizes[-1], "the validation scores")
+
     def run(self, train: Rows, val: Scorer | None = None, progress: Progress | None = None) -> None:
         engine, runs, size = self.engine, self.runs, self.layout.n_weights
+        self._require_fit(train, val)
         if self.timetable.first == 0:
             self.states[:, size : 2 * size] = self.states[:, :size]
         cost = step_seconds(self.layout, self.timetable.batch, self.optimizer.n_states)

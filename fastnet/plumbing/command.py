@@ -8,6 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastnet.plumbing.errors import InputError, unknown
+from fastnet.plumbing.signals import Terminated, sigterm_as_interrupt
+
+OUT_OF_MEMORY = (
+    "The memory ran out. Use fewer --workers, smaller networks or fewer rows, "
+    "or read fewer runs with --where."
+)
 
 
 def parse_flags(parser: ArgumentParser, argv: Sequence[str] | None) -> dict[str, Any]:
@@ -19,18 +25,25 @@ def parse_flags(parser: ArgumentParser, argv: Sequence[str] | None) -> dict[str,
     return vars(arguments)
 
 
+def _complain(*parts: object, sep: str = " ") -> None:
+    if sys.stderr:  # None under pythonw, where print would turn to stdout
+        print(*parts, sep=sep, file=sys.stderr)
+
+
 def exit_status(command: Callable[[], None]) -> int:
-    """Run a command: 0 when done, 2 for bad input, 130 after Ctrl-C, 1 if the system fails it."""
+    """Run a command. Returns 0 when done, 2 for bad input, 1 if the system fails it, and as shells
+    do, 130 after Ctrl-C and 143 after SIGTERM."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' labels, on any terminal
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda text, *_: print(f"warning: {text}", file=sys.stderr)
+        with warnings.catch_warnings(), sigterm_as_interrupt():
+            warnings.showwarning = lambda text, *_: _complain(f"warning: {text}")
             command()
-    except (InputError, OSError) as error:
-        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    except (InputError, OSError, MemoryError) as error:
+        text = OUT_OF_MEMORY if isinstance(error, MemoryError) else error
+        _complain(f"error: {text}", *getattr(error, "__notes__", ()), sep="\n")
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt as interrupt:
-        print("Stopped.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
-        return 130
+        _complain("Stopped.", *getattr(interrupt, "__notes__", ()))
+        return 143 if isinstance(interrupt, Terminated) else 130
     return 0

@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING
 
 from fastnet.figures.folders import chosen, folder_parser
 from fastnet.plumbing.command import exit_status, parse_flags
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.files import replacing
 
 if TYPE_CHECKING:
     from fastnet.results import Results
+
+TITLE = "fastnet: "  # also how a report is told from a page of the user's own
 
 
 def _report(results: "Results", folders: list[Path], out: Path, file_format: str) -> None:
@@ -16,12 +20,17 @@ def _report(results: "Results", folders: list[Path], out: Path, file_format: str
     from fastnet.report.page import page  # too slow an import for --help
     from fastnet.report.terminal import ranking
 
+    if out.is_dir():
+        out /= "report.html"
+        old = out.read_bytes() if out.exists() else b""
+        if old and f"<title>{TITLE}".encode() not in old:
+            raise InputError(f"{out} is not a fastnet report. Move it, or name a file with --out.")
     print(ranking(results, quick=False), flush=True)
     names = joined((folder.resolve().name for folder in folders), 4)
-    text = page(results, f"fastnet: {names}", file_format)
-    out = out / "report.html" if out.is_dir() else out
+    text = page(results, TITLE + names, file_format)
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(text, "utf-8", errors="replace")
+    with replacing(out) as file:
+        file.write(text.encode(errors="replace"))
     print(f"\nReport: {out}")
 
 

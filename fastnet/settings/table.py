@@ -128,7 +128,8 @@ LOGGING = _group(
     ("eval_every", int, whole(1), None,
      "Steps between validations. Left out, as often as costs under a tenth of the training."),
     ("rank_by", None, one_of("rank_by", RANKINGS), None,
-     "The column that ranks. Left out, balanced accuracy or R2 on validation rows, if any."),
+     "The column that ranks. Left out, R2, balanced accuracy or, for uneven classes, AUC; on "
+     "validation rows, if any."),
 )
 # fmt: on
 

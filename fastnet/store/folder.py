@@ -1,72 +1,71 @@
-"""The layout of a result folder, and its parquet files.
+"""The layout of a result folder.
 
 Each table is a folder of parts. A part has the same file name, and the same runs, in every table.
 `0-schema.parquet` sorts first and has no rows: readers take the columns from it, and fastnet the
-format version. Names that start with a dot are invisible to parquet readers.
+format version. Names that start with a dot are invisible to parquet readers. A file whose name has
+none of the forms below is not fastnet's, and is never read or touched.
 """
 
 import os
+import re
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 from uuid import uuid4
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-from filelock import FileLock
+from filelock import SoftFileLease, Timeout
 
 from fastnet.plumbing.errors import InputError
-from fastnet.plumbing.files import durable
-from fastnet.store.schema import FORMAT_VERSION, SCHEMAS
+from fastnet.plumbing.files import DRAFT, draft_beside, rename
+from fastnet.store.migrations import require_known_columns
+from fastnet.store.parts import is_current, opened, write_part
+from fastnet.store.schema import DETAIL_TABLES, FORMAT_VERSION, SCHEMA_FILE, SCHEMAS
 
-SCHEMA_FILE = "0-schema.parquet"
 VERSION_KEY = b"fastnet_format_version"
 SWEEPS = "sweeps"
-DETAIL_TABLES = tuple(table for table in SCHEMAS if table != "runs")
+PART = re.compile(r"part-\d+-[0-9a-f]{8}\.parquet")
+RECORD = re.compile(r"[0-9a-f]{16}\.json")
+# What a killed sweep leaves. The second form is format 1's, and may hold a first batch.
+LEFT_OVER = re.compile(rf"{DRAFT.pattern}|\.{PART.pattern}\.(draft|ready)")
+LEASE_SECONDS = 10  # how long the lock of a sweep that died on another machine holds the others up
+EMPTY_LEASE_SECONDS = 1  # a sweep that died as it took the lock leaves one that never expires
 
 
-def lock(folder: Path) -> FileLock:
-    return FileLock(folder / ".lock")
-
-
-def write_part(table: pa.Table, file: IO[bytes]) -> None:
-    floats = [field.name for field in table.schema if field.type == pa.float64()]
-    pq.write_table(
-        table,
-        file,
-        compression="zstd",
-        use_dictionary=[name for name in table.column_names if name not in floats],
-        use_byte_stream_split=floats,  # half the size of the dictionary that floats would get
-        write_statistics=False,
-        write_page_checksum=True,
-    )
-
-
-def part_names(folder: Path, table: str) -> list[str]:
-    return sorted(path.name for path in (folder / table).glob("part-*.parquet"))
+def _empty_since(marker: Path) -> int | None:
+    with suppress(FileNotFoundError):
+        status = marker.stat()
+        return None if status.st_size else status.st_mtime_ns
+    return None
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[pa.NativeFile]:
-    """A part, held open so that a writer's replacing it cannot tear the read."""
+def lock(folder: Path) -> Iterator[None]:
+    """A file that its holder keeps touching, since Lustre and some NFS have no locks."""
+    marker = folder / ".lease"
+    lease = SoftFileLease(marker, lease_duration=LEASE_SECONDS)
+    while not lease.is_locked:
+        before = _empty_since(marker)
+        with suppress(Timeout):
+            lease.acquire(timeout=EMPTY_LEASE_SECONDS)
+        if before and before == _empty_since(marker):
+            marker.unlink(missing_ok=True)
     try:
-        with pa.OSFile(os.fspath(path)) as file:
-            yield file
-    except PermissionError:
-        raise
-    except (OSError, pa.ArrowInvalid) as error:
-        state = "damaged" if path.exists() else "missing"
-        remedy = f"Delete {path.parent.parent / 'runs' / path.name} and run the sweep again, which "
-        remedy += "trains only the runs that were in that part."
-        if path.name == SCHEMA_FILE:
-            remedy = "Copy it from another result folder."
-        raise InputError(f"{path} is {state}. {remedy}") from error
+        yield
+    finally:
+        lease.release()
 
 
-def _visible(folder: Path) -> set[str]:
-    return {name for name in os.listdir(folder) if not name.startswith(".")}
+def new_part_name() -> str:
+    return f"part-{time.time_ns() // 10**6}-{uuid4().hex[:8]}.parquet"
+
+
+def names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except FileNotFoundError:
+        return []
 
 
 def holds_results(folder: Path) -> bool:
@@ -75,8 +74,8 @@ def holds_results(folder: Path) -> bool:
     if not folder.exists():
         return False
     if folder.is_dir() and all(
-        name in DETAIL_TABLES and (folder / name / SCHEMA_FILE).exists()
-        for name in _visible(folder)
+        name.startswith(".") or (name in DETAIL_TABLES and (folder / name / SCHEMA_FILE).exists())
+        for name in names_in(folder)
     ):
         return False
     if not schema_file.exists():
@@ -85,7 +84,8 @@ def holds_results(folder: Path) -> bool:
             "Name a result folder or, for a sweep, one that is new or empty."
         )
     with opened(schema_file) as file:
-        version = int((pq.read_schema(file).metadata or {}).get(VERSION_KEY, 0))
+        schema = file.physical_schema
+    version = int((schema.metadata or {}).get(VERSION_KEY, 0))
     if not version:
         raise InputError(f"{folder} was not written by fastnet. Name another folder.")
     if version > FORMAT_VERSION:
@@ -93,31 +93,47 @@ def holds_results(folder: Path) -> bool:
             f"{folder} has format version {version}, and this fastnet knows {FORMAT_VERSION}. "
             "Upgrade fastnet, or name another folder."
         )
+    require_known_columns("runs", schema.names, schema_file)
     return True
 
 
-def _add_tables(folder: Path) -> None:
+def _write_schema(table: str, folder: Path) -> None:
+    schema = SCHEMAS[table].with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
+    write_part(schema.empty_table(), folder / SCHEMA_FILE)
+
+
+def _has_current_schema(folder: Path, table: str) -> bool:
+    if not (path := folder / table / SCHEMA_FILE).exists():
+        return False
+    with opened(path) as file:
+        version = (file.physical_schema.metadata or {}).get(VERSION_KEY, 0)
+        return int(version) == FORMAT_VERSION and is_current(table, file)
+
+
+def update_tables(folder: Path) -> None:
+    """Give every table today's schema, and drop what a killed sweep left. Hold the lock."""
     for table in (*DETAIL_TABLES, "runs"):  # `runs` last: it marks the folder as whole
         if not (folder / table).exists():
-            draft = folder / f".{table}"
-            draft.mkdir(exist_ok=True)
-            schema = SCHEMAS[table].with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
-            with durable(draft / SCHEMA_FILE) as file:
-                pq.write_table(schema.empty_table(), file)
-            draft.rename(folder / table)
+            (draft := folder / f".{table}").mkdir(exist_ok=True)
+            _write_schema(table, draft)
+            rename(draft, folder / table)
+        elif not _has_current_schema(folder, table):
+            _write_schema(table, folder / table)
+    for place in (*SCHEMAS, SWEEPS):
+        for name in filter(LEFT_OVER.fullmatch, names_in(folder / place)):
+            (folder / place / name).unlink()
 
 
 def create(folder: Path) -> None:
-    """Make the empty tables. A folder that is new appears with all of them, or not at all."""
-    if not folder.exists():
-        draft = folder.with_name(f".{uuid4().hex}.draft")
-        try:
-            draft.mkdir(parents=True)
-            _add_tables(draft)
-            draft.rename(folder)
-        except OSError:
-            shutil.rmtree(draft, ignore_errors=True)
-            if not folder.exists():  # otherwise another sweep was quicker
-                raise
-    with lock(folder):
-        _add_tables(folder)
+    """A folder that is new appears with all of its tables, or not at all."""
+    if folder.exists():
+        return
+    draft = draft_beside(folder)
+    try:
+        draft.mkdir(parents=True)
+        update_tables(draft)
+        rename(draft, folder)
+    except BaseException as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        if not (isinstance(error, OSError) and folder.exists()):  # else another sweep was quicker
+            raise

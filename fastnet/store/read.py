@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,101 +13,155 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from fastnet.plumbing.errors import InputError
-from fastnet.store.folder import SWEEPS, holds_results, opened, part_names
+from fastnet.plumbing.wording import counted, listed
+from fastnet.store.folder import RECORD, SWEEPS, holds_results, names_in
+from fastnet.store.inventory import Inventory
+from fastnet.store.parts import PART_BYTES, Columns, read_part
 from fastnet.store.schema import SCHEMAS
 
-Columns = Sequence[str] | None
-_PARQUET = ds.ParquetFileFormat(page_checksum_verification=True)
-
-
-def read_part(path: Path, columns: Columns = None, where: pc.Expression | None = None) -> pa.Table:
-    with opened(path) as file:
-        schema = SCHEMAS[path.parent.name]
-        return _PARQUET.make_fragment(file).to_table(schema, columns and list(columns), where)
-
-
-def _joined(table: str, columns: Columns, parts: Iterable[pa.Table]) -> pa.Table:
-    empty = SCHEMAS[table].empty_table()
-    return pa.concat_tables(list(parts) or [empty.select(columns or empty.column_names)])
+Record = dict[str, Any]  # what a sweep was asked for
+RECORD_KEYS = {
+    *("started", "command", "settings", "rank_by", "activations"),
+    *("data_settings", "data_fingerprint", "data_description"),
+}
 
 
 class Source:
-    """The rows of one run are together, in the order of step and layer."""
+    """Whole runs, each once, in parts. A run's rows are together, by step and then by layer."""
 
     paths: Sequence[Path] = ()
+    homes: dict[str, Any]  # run id: the part that holds it
+
+    def sweeps(self) -> list[Record]:
+        """Oldest first."""
+        raise NotImplementedError
+
+    def _read_part(self, part: Any, table: str, columns: Columns, where: pc.Expression) -> pa.Table:
+        raise NotImplementedError
+
+    def by_part(self, run_ids: Iterable[str] | None = None) -> dict[Any, list[str]]:
+        """Those of the runs that are here; by default all."""
+        found: dict[Any, list[str]] = {}
+        for run_id in self.homes if run_ids is None else run_ids:
+            if (part := self.homes.get(run_id)) is not None:
+                found.setdefault(part, []).append(run_id)
+        return found
 
     def read(
-        self, table: str, columns: Columns = None, where: pc.Expression | None = None
+        self,
+        table: str,
+        columns: Columns = None,
+        run_ids: Iterable[str] | None = None,
+        where: pc.Expression | None = None,
     ) -> pa.Table:
-        raise NotImplementedError
-
-    def sweeps(self) -> list[dict[str, Any]]:
-        """What each sweep was asked for, oldest first."""
-        raise NotImplementedError
+        pieces = []
+        for part, ids in self.by_part(run_ids).items():
+            wanted = pc.field("run_id").isin(ids)
+            wanted = wanted if where is None else wanted & where
+            pieces.append(self._read_part(part, table, columns, wanted))
+        if not pieces:
+            return SCHEMAS[table].empty_table().select(columns or SCHEMAS[table].names)
+        return pa.concat_tables(pieces)
 
 
 class Folders(Source):
+    """A run that several folders hold is read from the first."""
+
     def __init__(self, paths: Sequence[Path]) -> None:
         self.paths = paths
 
-    def read(
-        self, table: str, columns: Columns = None, where: pc.Expression | None = None
-    ) -> pa.Table:
-        parts = []
-        for number, folder in enumerate(self.paths):
-            if number:  # a run that several folders hold counts once
-                earlier = Folders([self.paths[number - 1]]).read("runs", ["run_id"])["run_id"]
-                unseen = ~pc.field("run_id").isin(earlier.combine_chunks())
-                where = unseen if where is None else where & unseen
-            names = part_names(folder, "runs")  # a run exists once its `runs` row does
-            parts += [read_part(folder / table / name, columns, where) for name in names]
-        return _joined(table, columns, parts)
+    @classmethod
+    def of(cls, inventory: Inventory) -> "Folders":
+        """Without looking through the folder again."""
+        folders = cls([inventory.folder])
+        folders.homes = _homes(inventory)
+        return folders
 
-    def sweeps(self) -> list[dict[str, Any]]:
-        records = []
-        for path in (
-            file for folder in self.paths for file in (folder / SWEEPS).glob("[!.]*.json")
-        ):
-            try:
-                records.append(json.loads(path.read_bytes()))
-            except ValueError:
-                raise InputError(
-                    f"{path} is damaged. Delete it; the tables are not affected."
-                ) from None
+    @cached_property
+    def homes(self) -> dict[str, Any]:  # type: ignore[override]
+        homes: dict[str, Any] = {}
+        broken: set[str] = set()
+        for inventory in map(Inventory, reversed(self.paths)):
+            homes |= _homes(inventory)
+            broken |= inventory.broken()
+        if n := len(broken - homes.keys()):
+            warnings.warn(
+                f"Left out {counted(n, 'run')} whose rows are not all there, as in a copy made "
+                "while a sweep ran. Copy the folder again, or run the sweep to train them again.",
+                stacklevel=1,
+            )
+        return homes
+
+    def _read_part(self, part: Any, table: str, columns: Columns, where: pc.Expression) -> pa.Table:
+        folder, name = part
+        if not (path := folder / table / name).exists() and table == "starts":
+            return self.read(table, columns, run_ids=())  # its runs are whole without one
+        return read_part(path, columns, where)
+
+    def sweeps(self) -> list[Record]:
+        records = [record for folder in self.paths for record in _records(folder / SWEEPS)]
         return sorted(records, key=lambda record: record["started"])
+
+
+def _homes(inventory: Inventory) -> dict[str, Any]:
+    parts = {name: (inventory.folder, name) for name in inventory.parts}
+    return {run_id: parts[name] for run_id, name in inventory.homes.items()}
+
+
+def _records(folder: Path) -> Iterator[Record]:
+    names = [name for name in names_in(folder) if not name.startswith(".")]
+    if strays := [name for name in names if not RECORD.fullmatch(name)]:
+        text = f"Ignored {listed(strays)} in {folder}, which only sweeps should write to."
+        warnings.warn(text, stacklevel=1)
+    for name in filter(RECORD.fullmatch, names):
+        try:
+            record = json.loads((folder / name).read_bytes())
+        except ValueError:
+            record = None
+        if not isinstance(record, dict) or not record.keys() >= RECORD_KEYS:
+            raise InputError(f"{folder / name} is damaged. Delete it; the tables are not affected.")
+        yield record
 
 
 class Memory(Source):
     """Stands in for both a folder and its `Writer`."""
 
-    def __init__(self, record: dict[str, Any]) -> None:
+    def __init__(self, record: Record) -> None:
         self._record = record
-        self._parts: list[dict[str, pa.Table]] = []
-        self.done: set[str] = set()
+        self._parts: list[list[dict[str, pa.Table]]] = [[]]  # each of one block or more
+        self._part_bytes = 0
+        self.homes = {}
+        self.done = self.homes
 
     def add(self, tables: dict[str, pa.Table]) -> None:
-        self._parts.append(tables)
+        if self._part_bytes >= PART_BYTES:
+            self._parts.append([])
+            self._part_bytes = 0
+        self._parts[-1].append(tables)
+        self._part_bytes += sum(table.get_total_buffer_size() for table in tables.values())
+        self.homes |= dict.fromkeys(tables["runs"]["run_id"].to_pylist(), len(self._parts) - 1)
 
-    def commit(self, only_if_due: bool = False) -> None:
+    def commit_if_due(self) -> None:
         """There is no disk to reach."""
 
-    def read(
-        self, table: str, columns: Columns = None, where: pc.Expression | None = None
-    ) -> pa.Table:
-        whole = _joined(table, None, (tables[table] for tables in self._parts))
-        return ds.dataset(whole.combine_chunks()).to_table(columns and list(columns), where)
+    close = commit_if_due
 
-    def sweeps(self) -> list[dict[str, Any]]:
+    def _read_part(self, part: Any, table: str, columns: Columns, where: pc.Expression) -> pa.Table:
+        rows = pa.concat_tables(block[table] for block in self._parts[part])
+        return ds.dataset(rows.combine_chunks()).to_table(columns and list(columns), where)
+
+    def sweeps(self) -> list[Record]:
         return [self._record]
 
 
+def result_folder(path: str | os.PathLike[str]) -> Path:
+    folder = Path(path).expanduser()
+    if not holds_results(folder):
+        raise InputError(f"There are no results in {folder}. Name the folder that a sweep wrote.")
+    return folder.absolute()
+
+
 def open_folders(paths: Iterable[str | os.PathLike[str]]) -> Source:
-    folders = [Path(path).expanduser() for path in paths]
-    if not folders:
+    if not (folders := list(dict.fromkeys(map(result_folder, paths)))):
         raise InputError("Name at least one result folder.")
-    for folder in folders:
-        if not holds_results(folder):
-            raise InputError(
-                f"There are no results in {folder}. Name the folder that a sweep wrote."
-            )
-    return Folders([folder.absolute() for folder in folders])
+    return Folders(folders)

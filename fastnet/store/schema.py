@@ -1,11 +1,15 @@
 """The tables of a result folder."""
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fastnet.kernels.records import CURVE_VALUES, LAYER_VALUES
+from fastnet.meanfield.summary import BatchSummary
 from fastnet.settings.table import METRICS, SETTINGS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+SCHEMA_FILE = "0-schema.parquet"
 
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 SCORES = tuple(f"{rows}_{metric}" for rows in ("train", "val", "test") for metric in METRICS)
@@ -28,7 +32,7 @@ SCHEMAS = {
             *_fields(float, "seconds", *SCORES, *CONSTANT_SCORES),
             *_fields(int, "n_features", "n_outputs", "n_train", "n_val", "n_test"),
             # The codes tell apart versions of a user's own function. They are null for built-ins.
-            *_fields(str, "data_fingerprint", "activation_code", "init_code"),
+            *_fields(str, "data_fingerprint", "activation_code", "init_code", "corrections"),
             *_fields(str, "fastnet_version", "numba_version", "numpy_version", "cpu"),
         ]
     ),
@@ -39,13 +43,12 @@ SCHEMAS = {
         [*_fields(str, "run_id"), *_fields(int, "step", "layer"), *_fields(float, *LAYER_VALUES)]
     ),
     # What the mean-field theory needs of a run's first batch. Runs that it does not cover have no
-    # row. Of a batch of `batch_rows` rows, m = min(batch_rows, START_ROWS) are kept.
+    # row. Of a batch of `batch_rows` rows, at most START_ROWS are summarised.
     "starts": pa.schema(
         [
             *_fields(str, "run_id"),
             *_fields(int, "batch_rows"),
-            pa.field("input_products", pa.binary()),  # x @ x.T / n_features: (m, m) float32
-            pa.field("output_errors", pa.binary()),  # d loss / d z: (m, n_outputs) float32
+            *(pa.field(name, pa.list_(pa.float64())) for name in BatchSummary._fields),
             pa.field("weight_variance", pa.list_(pa.float64())),  # of the init, by layer
             pa.field("bias_variance", pa.list_(pa.float64())),
         ]
@@ -53,3 +56,25 @@ SCHEMAS = {
 }
 START_ROWS = 64
 ADDED_ON_READING = ("dataset", "length", "score")  # to `runs`, by `Results`
+DETAIL_TABLES = tuple(table for table in SCHEMAS if table != "runs")
+START_NEEDS = ("norm", "residual", "dropout", "init", "init_code")
+
+
+def has_start(runs: pa.Table) -> np.ndarray:
+    """Which runs the theory covers, from their columns START_NEEDS."""
+    plain = (
+        pc.equal(runs["norm"], "none"),
+        pc.invert(runs["residual"]),
+        pc.equal(runs["dropout"], 0),
+        pc.not_equal(runs["init"], "lsuv"),
+        runs["init_code"].is_null(),
+    )
+    return np.all([column.to_numpy() for column in plain], axis=0)
+
+
+def summary_columns(summary: BatchSummary) -> dict[str, pa.Array]:
+    """As flat lists."""
+    return {
+        name: pa.ListArray.from_arrays(np.arange(len(field) + 1) * field[0].size, field.ravel())
+        for name, field in summary._asdict().items()
+    }

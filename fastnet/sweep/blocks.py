@@ -24,19 +24,21 @@ class Run(NamedTuple):
     run_id: str
     config: Config  # its values also hold config_id, activation_code and init_code
     seed: int
+    corrections: str | None
 
 
 class Block(NamedTuple):
-    """A whole family, or a part of one."""
+    """A whole family, or a part of one. It may be trained on another kind of processor."""
 
     runs: list[Run]
     config: Config  # stands for what the runs share
     fold: int
     shape: Shape
-    layout: Layout
+    n_params: int
     timetable: Timetable
     run_seconds: float
     run_bytes: int
+    log_bytes: int
     shared_bytes: int
 
     @classmethod
@@ -49,7 +51,8 @@ class Block(NamedTuple):
         run_bytes = memory.run_bytes(layout, timetable, n_copies(config), max(scored))
         shared_bytes = memory.stack_bytes(layout, timetable.batch)
         memory.require_room(shared_bytes + run_bytes, layout)
-        return cls([], config, fold, shape, layout, timetable, seconds, run_bytes, shared_bytes)
+        costs = seconds, run_bytes, memory.log_bytes(layout, timetable), shared_bytes
+        return cls([], config, fold, shape, layout.n_params, timetable, *costs)
 
     @property
     def seconds(self) -> float:

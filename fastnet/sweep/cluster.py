@@ -1,5 +1,7 @@
 """Blocks on a Dask cluster. Only this process writes, so the workers need no shared disk."""
 
+import math
+import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -8,6 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import uuid4
 
+import fastnet
 from fastnet.data.dataset import Dataset
 from fastnet.plumbing.blas import one_blas_thread
 from fastnet.plumbing.errors import InputError
@@ -22,6 +25,7 @@ except ImportError:
     raise InputError('A scheduler needs Dask. Install it with: pip install "distributed"') from None
 
 CONNECT_SECONDS = 10
+FIRST_WORKER_SECONDS = 20
 BLOCKS_PER_THREAD = 4
 
 
@@ -45,7 +49,12 @@ class _Data(WorkerPlugin):
             raise CancelledError
 
 
-def _train(plugin: str, block: Block) -> Tables:
+def _train(plugin: str, block: Block, version: str) -> Tables:
+    if version != fastnet.__version__:
+        raise InputError(
+            f"A worker has fastnet {fastnet.__version__}, and this machine has {version}. "
+            "Install one version on all of them."
+        )
     data: Any = get_worker().plugins[plugin]
     return data.trainer(block, data.stop_if_ended)
 
@@ -67,24 +76,40 @@ def connect(scheduler: Any) -> Iterator[Any]:
         yield client
 
 
+def _require_workers_to_come(client: Any) -> None:
+    """Those that a cluster has asked a job queue for may take hours."""
+    if not getattr(client.cluster, "requested", None):
+        address = client.scheduler.address
+        raise InputError(
+            f"The Dask scheduler at {address} has had no workers for {FIRST_WORKER_SECONDS} s. "
+            f"Start some with `dask worker {address}`, and run the sweep again."
+        )
+
+
 def run_on_cluster(dataset: Dataset, blocks: list[Block], client: Any) -> Updates:
     name, waiting = f"fastnet-{uuid4().hex}", deque(blocks)
     running: dict[Any, Block] = {}
     failed: list[Block] = []
     finished: SimpleQueue[Any] = SimpleQueue()
+    deadline = time.monotonic() + FIRST_WORKER_SECONDS
     client.register_plugin(_Data(dataset), name=name)
     try:
         while waiting or running:
-            window = BLOCKS_PER_THREAD * max(1, sum(client.nthreads().values()))
+            if threads := sum(client.nthreads().values()):
+                deadline = math.inf  # workers that have gone are likely to be started again
+            elif time.monotonic() > deadline:
+                _require_workers_to_come(client)
+            window = BLOCKS_PER_THREAD * max(1, threads)
             while waiting and len(running) < window:
                 block = waiting.popleft()
-                future = client.submit(_train, name, block, key=f"{name}-{len(waiting)}")
+                key = f"{name}-{len(waiting)}"
+                future = client.submit(_train, name, block, fastnet.__version__, key=key)
                 running[future] = block
                 future.add_done_callback(finished.put)
             try:
                 future = finished.get(timeout=TICK_SECONDS)
             except Empty:
-                yield Update()
+                yield Update(note="" if threads else "the scheduler has no workers")
                 continue
             try:
                 tables = future.result(timeout=TICK_SECONDS)
@@ -100,7 +125,7 @@ def run_on_cluster(dataset: Dataset, blocks: list[Block], client: Any) -> Update
             block = running.pop(future)
             yield Update(block.seconds, len(block.runs), tables)
         if failed:
-            largest = max(block.layout.n_params for block in failed)
+            largest = max(block.n_params for block in failed)
             raise ChildProcessError(
                 f"Workers kept dying on {sum(len(block.runs) for block in failed):,} runs, of up "
                 f"to {largest:,} parameters. Give the workers more memory."

@@ -7,7 +7,7 @@ from fastnet.data.dataset import Dataset
 from fastnet.plumbing.digest import digest
 from fastnet.settings.table import DATA, MODEL, READING, SOURCES, TRAINING
 
-NUMERICS_VERSION = 1  # raised by any fix that changes what a run computes
+ID_VERSION = "1"  # for a fix that changes every run. Others go in `settings.corrections`.
 
 _CONFIGURATION = MODEL | TRAINING
 # The fingerprint stands for the sources and the choice of columns, wherever the files lie.
@@ -26,15 +26,16 @@ def _text(values: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
 
 
 def data_id(dataset: Dataset) -> str:
-    return digest(str(NUMERICS_VERSION), dataset.fingerprint, _text(dataset.settings, _SPLIT))
+    return digest(ID_VERSION, dataset.fingerprint, _text(dataset.settings, _SPLIT))
 
 
-def config_id(data: str, row: Mapping[str, Any]) -> str:
+def config_id(data: str, row: Mapping[str, Any], corrections: str | None) -> str:
     extras = row["activation_code"], row["init_code"], row["patience"] and row["eval_every"]
-    return digest(data, _text(row, _CONFIGURATION), repr(extras))
+    return digest(data, _text(row, _CONFIGURATION), repr(extras) + (corrections or ""))
 
 
-def run_id(row: Mapping[str, Any], seed: int, fold: int, own_draws: str) -> str:
-    return digest(
-        f"{row['config_id']}{own_draws} {seed} {fold} {row['log_every']} {row['eval_every']}"
-    )
+def run_id(
+    row: Mapping[str, Any], seed: int, fold: int, own_draws: str, corrections: str | None
+) -> str:
+    logging = f"{row['log_every']} {row['eval_every']}"
+    return digest(f"{row['config_id']}{own_draws} {seed} {fold} {logging}{corrections or ''}")

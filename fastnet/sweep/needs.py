@@ -4,8 +4,11 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from fastnet.network.memory import log_bytes, machine_bytes, spell_bytes
+import numpy as np
+
+from fastnet.network.memory import spell_bytes
 from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.resources import free_bytes
 from fastnet.plumbing.wording import counted
 from fastnet.sweep.blocks import Block
 
@@ -14,17 +17,16 @@ START_BYTES = 3000  # a run's rows of `runs` and `starts`
 PROCESS_BYTES = 400 * 2**20  # Python, the libraries and the writer's buffers
 
 
-def usable_cores() -> int:
-    from joblib import cpu_count  # honours affinity and a container's quota
-
-    return cpu_count()
-
-
 def spell_seconds(seconds: float) -> str:
     for unit, length in ("days", 86400), ("h", 3600), ("min", 60):
         if seconds >= 2 * length:
             return f"{seconds / length:,.0f} {unit}"
     return f"{seconds:.0f} s" if seconds >= 1 else "under a second"
+
+
+def _data_bytes(block: Block) -> int:
+    n_train, n_val, n_test, n_features = block.shape
+    return (n_train + n_val + n_test) * n_features * np.dtype(block.config["dtype"]).itemsize
 
 
 class Needs(NamedTuple):
@@ -35,15 +37,12 @@ class Needs(NamedTuple):
 
     @classmethod
     def of(cls, blocks: list[Block], cores: int, in_memory: bool) -> "Needs":
-        logs = sum(len(b.runs) * log_bytes(b.layout, b.timetable) for b in blocks)
+        logs = sum(len(b.runs) * b.log_bytes for b in blocks)
         starts = START_BYTES * sum(len(block.runs) for block in blocks)
         largest = max((b.shared_bytes + len(b.runs) * b.run_bytes for b in blocks), default=1)
-        data = max(
-            (sum(b.shape[:3]) * b.shape.n_features * b.layout.dtype.itemsize for b in blocks),
-            default=0,
-        )
+        data = max(map(_data_bytes, blocks), default=0)
         shared = data + (logs + starts) * in_memory
-        workers = max(1, min(cores, len(blocks), (machine_bytes() - shared) // largest))
+        workers = max(1, min(cores, len(blocks), (free_bytes() - shared) // largest))
         each = [block.seconds for block in blocks]
         seconds = max(sum(each) / workers, *each, 0)
         disk = 0 if in_memory else int(STORED_SHARE * logs) + starts
@@ -52,7 +51,7 @@ class Needs(NamedTuple):
     def require(self, folder: Path | None) -> None:
         remedy = "Sweep fewer runs, or raise log_every."
         if folder is None:
-            what, needed, free = "memory", self.memory - PROCESS_BYTES, machine_bytes()
+            what, needed, free = "memory", self.memory - PROCESS_BYTES, free_bytes()
             remedy += " With `out`, the tables go to a folder."
         else:
             existing = next(path for path in (folder, *folder.parents) if path.exists())

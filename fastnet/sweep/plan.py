@@ -5,8 +5,10 @@ from typing import Any
 from fastnet.catalogue.inits import Init
 from fastnet.data.dataset import Dataset
 from fastnet.network import initialize
+from fastnet.network.layout import Layout
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.config import Config
+from fastnet.settings.corrections import corrections_for
 from fastnet.sweep import grid, identity
 from fastnet.sweep.blocks import STACKED_BY, Block, Run
 from fastnet.sweep.request import Request
@@ -33,6 +35,9 @@ class Plan:
         if metric != "loss" and (metric == "r2") != (self.dataset.task == "regression"):
             raise InputError(f"A {self.dataset.task} task has no {metric}. Rank by {rows}_loss.")
 
+    def _layout(self, family: Block) -> Layout:
+        return Layout(family.config, family.shape.n_features, self.dataset.n_outputs)
+
     def _check_init(self, family: Block, config: Config) -> None:
         key = id(family), id(config.init), config["bias_std"]
         if key in self._checked:
@@ -40,13 +45,13 @@ class Plan:
         self._checked.add(key)
         init = config.init
         if init.code and self._draws(init, family, 0) != initialize.draws_code(
-            init, family.layout, 0
+            init, self._layout(family), 0
         ):
             raise InputError(
                 f"The init {init.name} gives other weights each time for the same rng, so its runs "
                 "could not be repeated. Draw every random number from its first argument."
             )
-        initialize.scales(config, family.layout)
+        initialize.scales(config, self._layout(family))
         initialize.warn_of_critical(config)
 
     def _draws(self, init: Init, family: Block, seed: int) -> str:
@@ -55,7 +60,7 @@ class Plan:
             return ""
         key = id(family), id(init), seed
         if key not in self._drawn:
-            self._drawn[key] = initialize.draws_code(init, family.layout, seed)
+            self._drawn[key] = initialize.draws_code(init, self._layout(family), seed)
         return self._drawn[key]
 
     def _accept(self, config: Config, seeds: list[int]) -> None:
@@ -76,15 +81,16 @@ class Plan:
             row["total_steps"] = None
         is_full = all(family.timetable.batch == family.shape.n_train for family in families)
         same = row | {"batch_size": "full"} if is_full else row
-        row["config_id"] = identity.config_id(
-            self._data_id + self._draws(config.init, families[0], 0), same
-        )
+        corrections = [corrections_for(row | {"n_train": s.n_train}) for s in self._shapes]
+        # Folds differ in their rows, so a correction may change only some of them.
+        of_every_fold = corrections[0] if len(set(corrections)) == 1 else None
+        own_draws = self._draws(config.init, families[0], 0)
+        row["config_id"] = identity.config_id(self._data_id + own_draws, same, of_every_fold)
         self.configs.append(config)
         for seed in seeds:
-            for family in families:
-                run_id = identity.run_id(
-                    row, seed, family.fold, self._draws(config.init, family, seed)
-                )
+            for family, corrected in zip(families, corrections):
+                own_draws = self._draws(config.init, family, seed)
+                run_id = identity.run_id(row, seed, family.fold, own_draws, corrected)
                 if run_id not in self.run_ids:
                     self.run_ids[run_id] = None
-                    family.runs.append(Run(run_id, config, seed))
+                    family.runs.append(Run(run_id, config, seed, corrected))

@@ -40,6 +40,8 @@ def read_file(file: str | os.PathLike[str]) -> dict[str, Any]:
     except ValueError as error:
         hint = "" if path.suffix.lower() == ".toml" else " A table of data goes after --data."
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}.{hint}") from None
+    if not settings:
+        raise InputError(f"{path} holds no settings. Write some, such as depth = [2, 8].")
     for name in SOURCES:
         source = settings.get(name)
         if isinstance(source, str) and source.lower() not in BUILT_IN:

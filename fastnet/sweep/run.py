@@ -14,17 +14,20 @@ from fastnet.data.dataset import load_dataset
 from fastnet.kernels.jit import COMPILING
 from fastnet.plumbing.blas import one_blas_thread
 from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.resources import usable_cores
+from fastnet.plumbing.signals import sigterm_as_interrupt
 from fastnet.plumbing.wording import counted
 from fastnet.results import Results
 from fastnet.settings.config import Meaningless
 from fastnet.settings.parse import whole
 from fastnet.settings.table import Setting
 from fastnet.store.folder import holds_results
+from fastnet.store.inventory import Inventory
 from fastnet.store.read import Folders, Memory
-from fastnet.store.write import DoneRuns, Writer
+from fastnet.store.write import Writer
 from fastnet.sweep import grid, record
 from fastnet.sweep.blocks import make_blocks
-from fastnet.sweep.needs import Needs, usable_cores
+from fastnet.sweep.needs import Needs
 from fastnet.sweep.plan import Plan
 from fastnet.sweep.request import Request, parse_request
 from fastnet.sweep.threads import Updates, run_on_threads
@@ -59,14 +62,16 @@ class Sweep:
         index, n_shards = _parse_shard(shard)
         asked = None if workers is None else WORKERS.parse(workers)
         cores = 1 if asked == 1 else min(asked or sys.maxsize, usable_cores())
-        resuming = self.folder is not None and holds_results(self.folder)
+        if self.folder:
+            holds_results(self.folder)  # refuses a folder that is not ours to write to
         self.dataset = load_dataset(**request.data)
         with one_blas_thread():
             self.plan = Plan(request, self.dataset)
         # By id rather than by place, so that a run stays in its shard when the grid grows.
         self.run_ids = [run for run in self.plan.run_ids if int(run, 16) % n_shards == index]
-        done = DoneRuns(self.folder).refresh() if self.folder and resuming else set()
-        self.missing = set(self.run_ids) - done
+        self.inventory = Inventory(self.folder) if self.folder else None
+        done = self.inventory.homes if self.inventory else {}
+        self.missing = {run for run in self.run_ids if run not in done}
         self.blocks = make_blocks(self.plan.families, self.missing, cores)
         self.needs = Needs.of(self.blocks, cores, in_memory=out is None)
         self.needs.require(self.folder)
@@ -84,9 +89,11 @@ class Sweep:
                 except Meaningless as problem:
                     raise grid.refusal(problem, {}, runs[0].config) from None
 
-    def announce(self, quiet: bool, file: TextIO) -> None:
+    def announce(self, quiet: bool, file: TextIO | None) -> None:
         """Say what was read and what is left to train. Quiet, it still warns about the data."""
-        if quiet:
+        if self.inventory:
+            self.inventory.warn_of_strangers()
+        if quiet or file is None:
             for warning in self.dataset.warnings:
                 warnings.warn(warning, stacklevel=3)
             return
@@ -97,13 +104,13 @@ class Sweep:
         )
 
     def train(self, scheduler: Any = None, quiet: bool = False) -> Results:
-        with ExitStack() as stack:
+        with sigterm_as_interrupt(), ExitStack() as stack:
             if scheduler is not None:
                 from fastnet.sweep import cluster
 
                 client = stack.enter_context(cluster.connect(scheduler))
             description = record.describe(self.request, self.plan, self.out)
-            store = Writer(self.folder, description) if self.folder else Memory(description)
+            store = Writer(self.inventory, description) if self.inventory else Memory(description)
             if scheduler is not None:
                 updates = cluster.run_on_cluster(self.dataset, self.blocks, client)
             else:
@@ -112,23 +119,22 @@ class Sweep:
                 updates = run_on_threads(self.trainer, self.blocks, store.done, store.add, workers)
             try:
                 self._collect(updates, store, quiet)
-            except (KeyboardInterrupt, OSError) as error:
+            except (KeyboardInterrupt, OSError, MemoryError) as error:
                 if self.folder:
-                    kept = len(store.done.intersection(self.run_ids))
+                    kept = sum(run in store.done for run in self.run_ids)
                     error.add_note(
                         f"{kept:,} of {len(self.run_ids):,} runs are safe in {self.out}. "
                         "The same command goes on from there."
                     )
                 raise
-        return Results(
-            store if isinstance(store, Memory) else Folders([store.folder]), self.run_ids
-        )
+        source = store if isinstance(store, Memory) else Folders.of(store.inventory)
+        return Results(source, self.run_ids, [description])
 
     def _collect(self, updates: Updates, store: Writer | Memory, quiet: bool) -> None:
         """The bar advances by estimated work, not by runs, so that its time estimate holds."""
         total = sum(block.seconds for block in self.blocks)
-        n_done, hidden = 0, quiet or not self.blocks
-        interval = 0.1 if sys.stderr.isatty() else 1
+        n_done, hidden = 0, quiet or not self.blocks or sys.stderr is None
+        interval = 1 if hidden or not sys.stderr.isatty() else 0.1
         options = {"bar_format": BAR, "smoothing": 0.05, "mininterval": interval, "miniters": 0}
         try:
             with closing(updates), tqdm(total=total, disable=hidden, **options) as bar:
@@ -136,13 +142,13 @@ class Sweep:
                     if update.tables:
                         store.add(update.tables)
                     n_done += update.runs
-                    note = ", compiling (only once)" if COMPILING.is_set() else ""
-                    label = f"{n_done:,}/{len(self.missing):,} runs{note}"
+                    note = "compiling (only once)" if COMPILING.is_set() else update.note
+                    label = f"{n_done:,}/{len(self.missing):,} runs{note and f', {note}'}"
                     bar.set_description_str(label, refresh=False)
                     bar.update(min(update.seconds, total - bar.n))
-                    store.commit(only_if_due=True)
+                    store.commit_if_due()
         finally:
-            store.commit()
+            store.close()
 
 
 def run_sweep(

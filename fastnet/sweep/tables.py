@@ -10,12 +10,12 @@ import pyarrow as pa
 import fastnet
 from fastnet.data.dataset import Dataset
 from fastnet.kernels.machine import CPU
+from fastnet.meanfield.summary import summarise_batches
 from fastnet.network.initialize import Scales
 from fastnet.network.training import STATUSES, Training
-from fastnet.settings.config import Config
 from fastnet.settings.parse import spell_columns
 from fastnet.settings.table import COLUMN_LISTS
-from fastnet.store.schema import SCHEMAS
+from fastnet.store.schema import SCHEMAS, has_start, summary_columns
 from fastnet.sweep.blocks import Block
 
 Tables = dict[str, pa.Table]
@@ -57,7 +57,8 @@ def _run_columns(block: Block, runs: np.ndarray) -> dict[str, Any]:
     return {
         **{name: [row[name] for row in rows] for name in rows[0]},
         "seed": runs["seed"],
-        "n_params": block.layout.n_params,
+        "corrections": [run.corrections for run in block.runs],
+        "n_params": block.n_params,
         "status": STATUSES[runs["status"]].tolist(),
         "steps_done": runs["step"],
         "best_step": [step if step >= 0 else None for step in runs["best_step"].tolist()],
@@ -65,27 +66,27 @@ def _run_columns(block: Block, runs: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _theory_covers(config: Config) -> bool:
-    plain = config["norm"] == "none" and not (config["residual"] or config["dropout"])
-    return plain and config.init.variance is not None and config.init.name != "lsuv"
-
-
-def _start_columns(
-    block: Block, training: Training, x: np.ndarray, scales: list[Scales]
-) -> dict[str, Any]:
-    covered = {number: run for number, run in enumerate(block.runs) if _theory_covers(run.config)}
-    by_seed = {run.seed: number for number, run in covered.items()}  # a seed has one first batch
-    batches = x[training.first_rows[list(by_seed.values())]]
+def _starts(
+    block: Block, training: Training, covered: list[int], x: np.ndarray, scales: list[Scales]
+) -> pa.Table:
+    if not covered:
+        return SCHEMAS["starts"].empty_table()
+    # Runs that differ only in how they go on to train have one start.
+    firsts: dict[tuple[int, int], int] = {}
+    twins = [firsts.setdefault((block.runs[n].seed, id(scales[n])), n) for n in covered]
+    distinct, which = np.unique(twins, return_inverse=True)
+    batches = x[training.first_rows[distinct]]
     with np.errstate(all="ignore"):
-        products = dict(zip(by_seed, (batches @ batches.mT / x.shape[1]).astype(np.float32)))
-    return {
-        "run_id": [run.run_id for run in covered.values()],
+        products = (batches @ batches.mT / x.shape[1]).astype(np.float32)
+    summary = summarise_batches(products, training.first_errors[distinct])
+    columns = {
+        "run_id": [block.runs[number].run_id for number in covered],
         "batch_rows": block.timetable.batch,
-        "input_products": [products[run.seed].tobytes() for run in covered.values()],
-        "output_errors": [training.first_errors[number].tobytes() for number in covered],
+        **{name: column.take(which) for name, column in summary_columns(summary).items()},
         "weight_variance": [[std * std for std in scales[number].weights] for number in covered],
         "bias_variance": [[std * std for std in scales[number].biases] for number in covered],
     }
+    return _table("starts", columns)
 
 
 def block_tables(
@@ -93,11 +94,11 @@ def block_tables(
 ) -> Tables:
     """known: the columns of `runs` that describe the data, and the scores. x: the training rows."""
     ids = pa.array([run.run_id for run in block.runs])
+    runs = _table("runs", known | _run_columns(block, training.runs) | {"run_id": ids})
     curves, layers = (log | {"run_id": ids.take(log["run"])} for log in training.tables())
-    columns = {
-        "runs": known | _run_columns(block, training.runs) | {"run_id": ids},
-        "curves": curves,
-        "layers": layers,
-        "starts": _start_columns(block, training, x, scales),
+    return {
+        "runs": runs,
+        "curves": _table("curves", curves),
+        "layers": _table("layers", layers),
+        "starts": _starts(block, training, np.flatnonzero(has_start(runs)).tolist(), x, scales),
     }
-    return {name: _table(name, columns[name]) for name in SCHEMAS}

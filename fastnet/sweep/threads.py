@@ -22,6 +22,7 @@ class Update(NamedTuple):
     seconds: float = 0.0  # of estimated work
     runs: int = 0
     tables: Tables | None = None
+    note: str = ""  # why nothing seems to happen
 
 
 Updates = Generator[Update, None, None]

@@ -12,6 +12,7 @@ from fastnet.kernels import records
 from fastnet.network import initialize
 from fastnet.network.engine import Progress
 from fastnet.network.initialize import Scales
+from fastnet.network.layout import Layout
 from fastnet.network.scoring import Scorer
 from fastnet.network.training import Columns, Training, n_copies, set_run_settings
 from fastnet.store.schema import START_ROWS
@@ -68,14 +69,17 @@ class Trainer:
                 self._folds[key] = Fold(self.dataset, *key)
             return self._folds[key]
 
+    def layout(self, block: Block) -> Layout:
+        return Layout(block.config, block.shape.n_features, self.dataset.n_outputs)
+
     def first_states(self, block: Block, copies: int) -> tuple[np.ndarray, list[Scales]]:
-        layout, x = block.layout, self.fold(block).train.x
+        layout, x = self.layout(block), self.fold(block).train.x
         states = layout.new_states(len(block.runs), copies)
         views = layout.views(states)
-        keys = [(id(c.init), c["gain"], c["bias_std"]) for _, c, _ in block.runs]
+        keys = [(id(c.init), c["gain"], c["bias_std"]) for _, c, *_ in block.runs]
         scales: dict[tuple[Any, ...], Scales] = {}
         drawn: dict[tuple[Any, ...], int] = {}  # runs that differ only in training start alike
-        for number, (key, (_, config, seed)) in enumerate(zip(keys, block.runs)):
+        for number, (key, (_, config, seed, _)) in enumerate(zip(keys, block.runs)):
             if key not in scales:
                 scales[key] = initialize.scales(config, layout)
             if (twin := drawn.setdefault((key, seed), number)) != number:
@@ -95,7 +99,7 @@ class Trainer:
         runs["seed"] = [run.seed for run in block.runs]
         set_run_settings(runs, [run.config for run in block.runs], block.timetable)
         training = Training(
-            block.config, block.layout, block.timetable, task, states, runs, START_ROWS
+            block.config, self.layout(block), block.timetable, task, states, runs, START_ROWS
         )
         training.run(fold.train, fold.scorers.get("val"), progress)
         results = fold.final_scores(training, progress)

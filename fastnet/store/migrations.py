@@ -1,0 +1,56 @@
+"""Rows that an earlier release wrote, with today's columns.
+
+Each file shows its age by its columns, so a folder may hold files of any mixture of ages.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from fastnet.meanfield.summary import summarise_batches
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import listed
+from fastnet.settings.table import SETTINGS
+from fastnet.store.schema import SCHEMAS, summary_columns
+
+FIRST_BATCH = ("input_products", "output_errors")  # what format 1 had for a summary
+
+
+def require_known_columns(table: str, names: list[str], path: Path) -> None:
+    """Without a column of settings, runs that differ in it would pass for the same."""
+    if unknown := [name for name in names if name not in (*SCHEMAS[table].names, *FIRST_BATCH)]:
+        raise InputError(f"{path} has {listed(unknown)}, from a newer release. Upgrade fastnet.")
+
+
+def migrated(table: str, rows: pa.Table, path: Path) -> pa.Table:
+    require_known_columns(table, rows.column_names, path)
+    if not len(rows):
+        return SCHEMAS[table].empty_table()
+    if FIRST_BATCH[0] in rows.column_names:
+        rows = _with_summaries(rows)
+    for field in SCHEMAS[table]:
+        if field.name not in rows.column_names:
+            off = SETTINGS[field.name].off if table == "runs" and field.name in SETTINGS else None
+            rows = rows.append_column(field, pa.repeat(pa.scalar(off, field.type), len(rows)))
+    return rows.select(SCHEMAS[table].names).cast(SCHEMAS[table])
+
+
+def _with_summaries(starts: pa.Table) -> pa.Table:
+    """Format 1 kept x @ x.T / n_features and the errors of up to 64 rows, as float32 bytes."""
+    products, errors = (starts[name].to_pylist() for name in FIRST_BATCH)
+    by_size: dict[tuple[int, int], list[int]] = {}
+    for row, sizes in enumerate(zip(map(len, products), map(len, errors))):
+        by_size.setdefault(sizes, []).append(row)
+    groups = []
+    for (n_bytes, _), rows in by_size.items():
+        shape = len(rows), round((n_bytes / 4) ** 0.5), -1
+        arrays = (
+            np.frombuffer(b"".join(cells[row] for row in rows), np.float32).reshape(shape)
+            for cells in (products, errors)
+        )
+        group = starts.take(rows)
+        for name, column in summary_columns(summarise_batches(*arrays)).items():
+            group = group.append_column(name, column)
+        groups.append(group)
+    return pa.concat_tables(groups).take(np.argsort(np.concatenate(list(by_size.values()))))
