@@ -31,6 +31,7 @@ TABLES = {
     "overheads": ("sweeps", "overheads", 1, {}),
     "commands": ("sweeps", "commands", 2, {}),
     "scale": ("sweeps", "scale", 2, {}),
+    "growth": ("growth", "tenfold", 2, {}),
     "networks": ("networks", "calls", 1, {}),
     "loading": ("loading", "large_csv", 2, {}),
     "reading": ("reading", "steps", 2, {}),

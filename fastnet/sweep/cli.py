@@ -110,17 +110,18 @@ def _sweep(flags: dict[str, Any]) -> None:
 
     sweep = Sweep(request, out, flags.get("workers"), flags.get("shard"))
     quiet = "quiet" in flags and "dry_run" not in flags
+    draws = "no_figures" not in flags and "shard" not in flags  # shards would draw over each other
     sweep.announce(quiet, sys.stdout)
     if "dry_run" in flags:
         _list_runs(sweep)
-        print(sweep.needs)
+        print(sweep.needs.with_figures(sweep.plan.families) if draws else sweep.needs)
         return
     results = sweep.train(flags.get("scheduler"), quiet)
     if not quiet and sweep.run_ids:
         from fastnet.report.terminal import ranking
 
         print(f"\n{ranking(results)}\n\nTables: {out}", flush=True)
-    if "no_figures" not in flags and "shard" not in flags:  # shards would draw over each other
+    if draws:
         from fastnet.figures import draw_all
         from fastnet.results import load
 

@@ -13,7 +13,9 @@ from fastnet.plumbing.wording import counted
 from fastnet.sweep.blocks import Block
 
 STORED_SHARE = 0.35  # of a log's size in memory, after compression
-START_BYTES = 3000  # a run's rows of `runs` and `starts`
+START_BYTES = 1200  # a run's rows of `runs` and `starts`
+PLANNED_BYTES = 2500  # a run's id and settings, as Python objects
+DRAWING_BYTES = 50 * 2**20  # matplotlib and a picture
 PROCESS_BYTES = 400 * 2**20  # Python, the libraries and the writer's buffers
 
 
@@ -38,15 +40,23 @@ class Needs(NamedTuple):
     @classmethod
     def of(cls, blocks: list[Block], cores: int, in_memory: bool) -> "Needs":
         logs = sum(len(b.runs) * b.log_bytes for b in blocks)
-        starts = START_BYTES * sum(len(block.runs) for block in blocks)
+        n_runs = sum(len(block.runs) for block in blocks)
+        starts = START_BYTES * n_runs
         largest = max((b.shared_bytes + len(b.runs) * b.run_bytes for b in blocks), default=1)
         data = max(map(_data_bytes, blocks), default=0)
-        shared = data + (logs + starts) * in_memory
+        shared = data + n_runs * PLANNED_BYTES + (logs + starts) * in_memory
         workers = max(1, min(cores, len(blocks), (free_bytes() - shared) // largest))
         each = [block.seconds for block in blocks]
         seconds = max(sum(each) / workers, *each, 0)
         disk = 0 if in_memory else int(STORED_SHARE * logs) + starts
         return cls(workers, seconds, PROCESS_BYTES + shared + workers * largest, disk)
+
+    def with_figures(self, families: list[Block]) -> "Needs":
+        """They read the logs of the runs that they show: each configuration at its best rate."""
+        runs = [run for family in families for run in family.runs]
+        n_rates = len({run.config["lr"] for run in runs})
+        shown = sum(len(family.runs) * family.log_bytes for family in families) // n_rates
+        return self._replace(memory=self.memory + DRAWING_BYTES + len(runs) * START_BYTES + shown)
 
     def require(self, folder: Path | None) -> None:
         remedy = "Sweep fewer runs, or raise log_every."
