@@ -69,7 +69,9 @@ def labelled(stored: pd.DataFrame) -> pd.DataFrame:
 
 def _superseded(runs: pd.DataFrame, datasets: pd.Series) -> pd.Series:
     """The runs from before a correction, on data that also have runs from after it."""
-    has_corrected = datasets.isin(datasets[runs["corrections"].notna()].unique())
+    if not (is_corrected := runs["corrections"].notna()).any():
+        return is_corrected
+    has_corrected = datasets.isin(datasets[is_corrected].unique())
     rows = runs.loc[has_corrected, list(corrections.COLUMNS)].astype(object)
     records = rows.where(rows.notna(), None).to_dict("records")
     is_old = pd.Series(map(corrections.is_outdated, records), rows.index, bool)
