@@ -5,9 +5,9 @@ import numpy as np
 from numba.core import cgutils
 
 from benchmarks.work import seconds_of
-from fastnet.kernels.lanes import call, suffix
-from fastnet.kernels.machine import VECTOR_BYTES
-from fastnet.kernels.vectors import address, move, primitive, read, write
+from fastnet.kernels.simd.lanes import call, suffix
+from fastnet.kernels.simd.machine import VECTOR_BYTES
+from fastnet.kernels.simd.vectors import address, move, primitive, read, write
 
 CHAINS, ROUNDS = 12, 20_000_000
 LANES = VECTOR_BYTES // 4

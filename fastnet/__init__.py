@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fastnet.plumbing.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from fastnet.data.dataset import load_dataset
     from fastnet.estimators import MLPClassifier, MLPRegressor
     from fastnet.network.network import Network
     from fastnet.plumbing.errors import InputError
-    from fastnet.results import Results, load
+    from fastnet.results import Results, load, run_sweep
     from fastnet.store.repair import upgrade
-    from fastnet.sweep.run import run_sweep
 
-__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "MLPClassifier",
@@ -34,7 +34,7 @@ _HOMES = {
     "Results": "results",
     "load": "results",
     "load_dataset": "data.dataset",
-    "run_sweep": "sweep.run",
+    "run_sweep": "results",
     "upgrade": "store.repair",
 }
 

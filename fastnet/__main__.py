@@ -4,8 +4,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from fastnet import __version__
 from fastnet.plumbing.errors import unknown
+from fastnet.plumbing.version import __version__
 
 COMMANDS = {
     "sweep": "train a grid of dense networks",

@@ -2,6 +2,8 @@
 
 import numbers
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,48 +17,37 @@ from fastnet.data.examples import blocks
 from fastnet.data.splits import assign_rows
 from fastnet.network.network import FIT_SETTINGS, NETWORK_SETTINGS, Network
 from fastnet.plumbing.aligned import aligned_zeros
-from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings import parse
+from fastnet.settings.keywords import document, takes
+from fastnet.settings.table import DATA, MODEL, SETTINGS, TRAINING
 
 FLOATS = [np.float64, np.float32]
 DEFAULT_EPOCHS = 20
 FEWEST_DEFAULT_STEPS = 1000
 
 
+PARAMETERS = {
+    **{n: s for n, s in (MODEL | TRAINING).items() if n not in ("depth", "width", "hidden")},
+    "init": replace(MODEL["init"], default="lecun_normal"),  # validates better in shallow networks
+    "steps": replace(
+        TRAINING["steps"], default=None, help="Left out, 20 epochs but at least 1,000."
+    ),
+    "val_fraction": replace(DATA["val_fraction"], default=0.1, help="Held out, with `patience`."),
+    "standardize": replace(DATA["standardize"], help="Scale each feature on the rows of `fit`."),
+    "random_state": replace(SETTINGS["seed"], name="random_state", default=0, help="The seed."),
+}
+
+
 class _MLP(BaseEstimator):
-    def __init__(
-        self,
-        hidden: Any = "64-64",
-        *,
-        activation: Any = "relu",
-        init: Any = "lecun_normal",
-        gain: float = 1.0,
-        bias_std: float = 0.0,
-        norm: str = "none",
-        residual: bool = False,
-        dropout: float = 0.0,
-        parametrization: str = "standard",
-        base_width: int = 64,
-        dtype: Any = "float32",
-        optimizer: str = "adam",
-        lr: float | None = None,
-        momentum: float | None = None,
-        weight_decay: float | None = None,
-        clip: float | None = None,
-        schedule: str = "constant",
-        warmup: int = 0,
-        batch_size: int | str = 32,
-        steps: int | None = None,
-        epochs: int | None = None,
-        patience: int | None = None,
-        val_fraction: float = 0.1,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
+    @takes(PARAMETERS)
+    def __init__(self, hidden: str | Sequence[int] = "64-64", **settings: Any) -> None:
+        for name in settings.keys() - PARAMETERS.keys():
+            raise TypeError(str(unknown("parameter", name, PARAMETERS)))
         # scikit-learn wants each argument kept under its own name, untouched until `fit`.
-        for name, value in locals().copy().items():
-            if name != "self":
-                setattr(self, name, value)
+        self.hidden = hidden
+        for name, setting in PARAMETERS.items():
+            setattr(self, name, settings.get(name, setting.default))
 
     def _train(self, x: np.ndarray, y: np.ndarray, task: str, n_outputs: int) -> None:
         settings = self.get_params(deep=False)
@@ -114,15 +105,16 @@ class _MLP(BaseEstimator):
 
 
 class MLPClassifier(ClassifierMixin, _MLP):
-    """A dense network for labels. It takes a sweep's model and training settings, and:
-
-    init: lecun_normal, whose smaller weights validate better than he_normal's in shallow networks.
-    standardize: scale each feature on the rows given to `fit`.
-    steps, epochs: left out, 20 epochs, but at least 1,000 steps.
-    val_fraction: the share of rows held out, if `patience` is set.
-    random_state: the network's seed.
+    """A dense network for labels, as a scikit-learn estimator.
 
     `fit` sets `classes_`, `network_` and `history_`, and raises InputError if training diverges.
+
+    Args:
+        hidden: Each hidden layer's width, as "64-32" or (64, 32). "" is a linear model.
+        **settings
+
+    >>> MLPClassifier("16", lr=0.01).fit([[0], [1], [2], [3]], [0, 1, 1, 0]).predict([[1.5]])
+    array([1])
     """
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -147,9 +139,16 @@ class MLPClassifier(ClassifierMixin, _MLP):
 
 
 class MLPRegressor(RegressorMixin, _MLP):
-    """A dense network for one or several quantities, with the settings of `MLPClassifier`.
+    """A dense network for one or several quantities, as a scikit-learn estimator.
 
     Targets are always standardised for training; predictions are in their own units.
+
+    Args:
+        hidden: Each hidden layer's width, as "64-32" or (64, 32). "" is a linear model.
+        **settings
+
+    >>> MLPRegressor("", lr=0.01).fit([[0], [1], [2]], [10, 30, 50]).predict([[3]]).round()
+    array([70.])
     """
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -168,6 +167,10 @@ class MLPRegressor(RegressorMixin, _MLP):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+document(MLPClassifier, PARAMETERS)
+document(MLPRegressor, PARAMETERS)
 
 
 def _scaling(values: np.ndarray, constant: float = np.inf) -> tuple[np.ndarray, np.ndarray]:

@@ -1,259 +1,109 @@
-"""A sweep's tables, and the questions that they answer. Nothing is read until it is asked for."""
+"""The ways in for a program: run a sweep, or load one, and ask its results."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+import sys
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from fastnet.analysis import labels, summary
-from fastnet.analysis.axes import CONFIGURATION, MAIN, find_axes
-from fastnet.analysis.compare import compare
-from fastnet.analysis.query import rows_where
-from fastnet.analysis.symptoms import CURVE_COLUMNS, LAYER_COLUMNS, symptoms
-from fastnet.analysis.theory import predict
-from fastnet.analysis.verdicts import judge
+from fastnet.analysis.reader import Reader
 from fastnet.plumbing.errors import InputError
-from fastnet.plumbing.wording import counted, joined, quoted
-from fastnet.store.read import Source, open_folders
+from fastnet.plumbing.wording import quoted
+from fastnet.settings.keywords import takes
+from fastnet.settings.table import SETTINGS, SWEPT
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from fastnet.network.network import Network
 
 PathLike = str | os.PathLike[str]
+Points = Sequence[Mapping[str, Any]]
 
 
-def load(path: PathLike | Sequence[PathLike]) -> "Results":
-    """Every run in a result folder, or in several."""
-    return Results(open_folders([path] if isinstance(path, str | os.PathLike) else list(path)))
+class Results(Reader):
+    """A sweep's tables, and the questions that they answer. `run_sweep` and `load` make them.
 
+    Nothing is read until it is asked for.
 
-FINEST_FIRST = ("n_logged", "descending"), ("eval_every", "ascending"), ("run_id", "ascending")
-BATCH_ROWS = 200_000  # of the layers table, that are worked on at once
-LONG_TEXT = 100  # characters; a longer setting is joined onto curves and layers as a category
-
-
-class Results:
-    """The runs `run_ids` of a source, in that order; by default all, each as most finely logged."""
-
-    def __init__(
-        self,
-        source: Source,
-        run_ids: Sequence[str] | None = None,
-        records: list[labels.Sweep] | None = None,
-    ) -> None:
-        self.source = source
-        self.conditions: tuple[str, ...] = ()  # what `where` has narrowed these runs by
-        self._run_ids = run_ids
-        self._whole: Results | None = None
-        if records is not None:
-            self._records = records
-
-    @cached_property
-    def _records(self) -> list[labels.Sweep]:
-        return self.source.sweeps() if self._whole is None else self._whole._records
-
-    @property
-    def whole(self) -> "Results":
-        """The results before any narrowing."""
-        return self if self._whole is None else self._whole
-
-    @cached_property
-    def _stored(self) -> pd.DataFrame:
-        table = self.source.read("runs", run_ids=self._run_ids)
-        if self._run_ids is not None:
-            wanted = pa.array(self._run_ids, pa.string()).unique()
-            return table.take(pc.index_in(wanted, table["run_id"]).drop_null()).to_pandas()
-        order = [(name, "ascending") for name in ("config_id", "seed", "fold", "corrections")]
-        runs = table.sort_by([*order, *FINEST_FIRST])
-        return runs.to_pandas().drop_duplicates([name for name, _ in order], ignore_index=True)
-
-    @cached_property
-    def _labelled(self) -> pd.DataFrame:
-        if self._stored.empty:
-            if self._run_ids is not None:
-                raise InputError("None of the grid's runs fell to this shard. Load the folder.")
-            raise InputError("There are no finished runs to read yet. Run a sweep first.")
-        return labels.labelled(self._stored)
-
-    @cached_property
-    def sweeps(self) -> dict[str, list[labels.Sweep]]:
-        """The records of the sweeps on each data set, the latest data set first."""
-        return labels.sweeps_by_dataset(self._labelled, self._records)
-
-    @cached_property
-    def rank_by(self) -> dict[str, str]:
-        """The column that ranks each data set's runs."""
-        return summary.ranking_columns(self._labelled, self.sweeps)
-
-    @cached_property
-    def runs(self) -> pd.DataFrame:
-        """A row per run. `dataset` names its data and split, and `score` is what ranks it."""
-        runs = self._labelled
-        score = pd.Series(np.nan, runs.index)
-        ranked_by = runs["dataset"].map(self.rank_by)
-        for column in set(self.rank_by.values()):
-            score = score.mask(ranked_by == column, runs[column])
-        return runs.assign(score=score)
-
-    @cached_property
-    def axes(self) -> list[str]:
-        """The settings that were varied, without those that only follow from others."""
-        return find_axes(self._labelled)
-
-    @cached_property
-    def curves(self) -> pd.DataFrame:
-        """A row per run and logged step."""
-        return self._with_settings(self.read("curves"))
-
-    @cached_property
-    def layers(self) -> pd.DataFrame:
-        """A row per run, logged step and layer."""
-        return self._with_settings(self.read("layers"))
-
-    def read(
-        self, table: str, columns: Sequence[str] | None = None, step: int | None = None
-    ) -> pd.DataFrame:
-        """These runs' rows of a stored table. Column `run` is the run's position in `runs`.
-
-        With `columns`, it stands in for `run_id`.
-        """
-        where = None if step is None else pc.field("step") == step
-        return self._rows(table, columns, self._stored["run_id"].tolist(), where)
-
-    def _rows(
-        self,
-        table: str,
-        columns: Sequence[str] | None,
-        run_ids: list[str],
-        where: pc.Expression | None = None,
-    ) -> pd.DataFrame:
-        """Column `run` is the position in `run_ids`."""
-        positions = {run_id: position for position, run_id in enumerate(run_ids)}
-        pieces = []
-        for ids in list(self.source.by_part(run_ids).values()) or [[]]:
-            rows = self.source.read(table, columns and ["run_id", *columns], ids, where)
-            within = pc.index_in(rows["run_id"], pa.array(ids, pa.string()))
-            run = pa.array([positions[run_id] for run_id in ids], pa.int32()).take(within)
-            pieces.append(rows.select(columns or rows.column_names).append_column("run", run))
-        rows = pa.concat_tables(pieces)
-        del pieces
-        order = np.argsort(rows["run"].to_numpy(), kind="stable")
-        frame = {}
-        for name in rows.column_names:  # one at a time, so that the table is never held twice
-            frame[name], rows = rows[name].take(order).to_pandas(), rows.drop_columns(name)
-        return pd.DataFrame(frame, copy=False)
-
-    def _batches(self) -> Iterator[np.ndarray]:
-        """Positions in `runs`: of runs that are stored together, and few enough to read at once."""
-        runs = self._stored
-        by_part = self.source.by_part(runs["run_id"].tolist()).values()
-        order = pd.Index(runs["run_id"]).get_indexer([run for ids in by_part for run in ids])
-        rows = (runs["n_logged"] * (runs["depth"] + 1)).to_numpy()[order]
-        yield from np.split(order, np.flatnonzero(np.diff(rows.cumsum() // BATCH_ROWS)) + 1)
-
-    def _with_settings(self, rows: pd.DataFrame) -> pd.DataFrame:
-        runs = self._labelled
-        others = (*CONFIGURATION, "dataset", "fold", "log_every", *{"length"}.intersection(runs))
-        varying = [name for name in others if runs[name].nunique(dropna=False) > 1]
-        settings = runs[list(dict.fromkeys([*MAIN, "seed", *varying]))]
-        # A deep network's `hidden` is long, and has a row for each of its many layers.
-        texts = (name for name in ("hidden", "activation") if name in settings)
-        long = [name for name in texts if settings[name].str.len().max() > LONG_TEXT]
-        settings = settings.astype(dict.fromkeys(long, "category")).take(rows.pop("run"))
-        return pd.concat([rows, settings.reset_index(drop=True)], axis=1)
-
-    def where(self, condition: str) -> "Results":
-        """The runs that meet a condition, such as "steps == 500 and depth >= 8"."""
-        chosen = self.only(self.runs["run_id"][rows_where(self.runs, condition, self.whole.runs)])
-        chosen.conditions += (condition,)
-        return chosen
-
-    def only(self, run_ids: Iterable[str]) -> "Results":
-        """Those of the runs that have these ids, under the labels that they have here."""
-        kept = self._stored["run_id"].isin(run_ids)
-        chosen = Results(self.source)
-        chosen._stored = self._stored[kept].reset_index(drop=True)
-        chosen._labelled = self._labelled[kept].reset_index(drop=True)
-        chosen.conditions, chosen._whole = self.conditions, self.whole
-        if "_verdicts" in vars(self):
-            chosen._verdicts = self._verdicts[kept].reset_index(drop=True)
-        return chosen
-
-    def by_dataset(self) -> Iterator["Results"]:
-        """The runs on each data set and split, starting with the one that was swept last."""
-        runs = self._labelled
-        for dataset in self.sweeps:
-            alone = len(self.sweeps) == 1
-            yield self if alone else self.only(runs["run_id"][runs["dataset"] == dataset])
-
-    def summary(self) -> pd.DataFrame:
-        """A row per configuration, best first, with means and 95% intervals over seeds and folds.
-
-        A diverged run counts with the worst score there is. Each data set is ranked on its own.
-        """
-        return summary.summarise(self.runs, self.axes, self.rank_by)
-
-    def best(self, over: str | Sequence[str] = "lr") -> pd.DataFrame:
-        """The summary, keeping each configuration's best value of one setting, or of several."""
-        return summary.keep_best(
-            self.summary(), self.axes, [over] if isinstance(over, str) else over
-        )
-
-    def compare(self, setting: str, baseline: Any = None) -> pd.DataFrame:
-        """Each value of a setting against a baseline, on paired seeds, both at their best lr.
-
-        There is a row for each combination of the other settings. The baseline is the setting's
-        default if that was run, and otherwise its first value.
-        """
-        return compare(self.runs, self.summary(), self.axes, setting, baseline)
-
-    @cached_property
-    def _verdicts(self) -> pd.DataFrame:
-        found = []
-        for batch in self._batches():
-            runs = self._labelled.iloc[batch].reset_index(drop=True)
-            curves = self._rows("curves", CURVE_COLUMNS, runs["run_id"].tolist())
-            layers = self._rows("layers", LAYER_COLUMNS, runs["run_id"].tolist())
-            found.append(judge(symptoms(runs, curves, layers)).set_index(batch))
-        return pd.concat(found).sort_index().reset_index(drop=True)
-
-    def verdicts(self) -> pd.DataFrame:
-        """For each run: `verdict`, the `evidence` for it, and that sentence's `advice` alone."""
-        return self._verdicts.copy()
-
-    def theory(self) -> pd.DataFrame:
-        """The mean-field prediction for each layer at step 0; null for a run it does not cover."""
-        first = self.read("layers", ["layer", "bias_grad_norm"], step=0)
-        return predict(self._stored, self.read("starts"), first, self._records)
+    >>> fastnet.run_sweep(depth=[1, 2], steps=10, quiet=True)
+    <Results: 6 runs of 2 configurations on digits; varying depth>
+    """
 
     def network(self, run_id: str, **given: Any) -> "Network":
-        """That run's network, trained again. Pass `data=` if the sweep was given arrays."""
+        """That run's network, trained again. It takes raw rows, as the sweep's data were.
+
+        Args:
+            run_id: From `runs.run_id`, or `summary().best_run_id`.
+            given: What a folder cannot hold: `data`, `val_data` or `test_data` that were arrays
+                or have moved, and your own `init`.
+
+        >>> results = fastnet.run_sweep(data="moons", quiet=True)
+        >>> results.network(results.summary().best_run_id[0]).predict([[0, 1], [1, -0.5]])
+        array([0, 1])
+        """
         rows = self.source.read("runs", run_ids=[str(run_id)]).to_pylist()
         if not rows:
             raise InputError(f"No run has the id {quoted(run_id)}. Take one from runs.run_id.")
-        from fastnet.network.retrain import retrain  # the one use of Numba here
+        from fastnet.network.retrain import retrain  # reading alone need not wait for Numba
 
         return retrain(rows[0], self.source.sweeps(), **given)
 
-    def __len__(self) -> int:
-        return len(self._stored)
-
-    def __repr__(self) -> str:
-        if not len(self):
-            return "<Results: no runs>"
-        n_configurations = self._stored["config_id"].nunique()
-        return (
-            f"<Results: {counted(len(self), 'run')} of {counted(n_configurations, 'configuration')}"
-            f" on {joined(map(labels.spell, self.sweeps))}"
-            f"{f'; varying {joined(self.axes)}' if self.axes else ''}>"
-        )
-
     def _repr_html_(self) -> str:
-        from fastnet.report.page import overview  # the report is built on this module
+        from fastnet.report.page import overview
 
         return overview(self)
+
+
+def load(path: PathLike | Sequence[PathLike]) -> Results:
+    """Every run in a result folder.
+
+    Args:
+        path: The folder, or several to be read as one.
+
+    >>> _ = fastnet.run_sweep(depth=[1, 2], steps=10, out="results/depth", quiet=True)
+    >>> fastnet.load("results/depth").axes
+    ['depth']
+    """
+    return Results.of_folders([path] if isinstance(path, str | os.PathLike) else list(path))
+
+
+@takes(SETTINGS, swept=SWEPT | {"seed": SETTINGS["seed"]})
+def run_sweep(
+    file: PathLike | None = None,
+    /,
+    *,
+    out: PathLike | None = None,
+    workers: int | None = None,
+    shard: str | tuple[int, int] | None = None,
+    scheduler: "str | Client | None" = None,
+    quiet: bool = False,
+    exclude: Points = (),
+    include: Points = (),
+    **settings: Any,
+) -> Results:
+    """Train a grid of networks, and return just its runs. A list of values sweeps a setting.
+
+    Args:
+        file: A TOML file of settings, which keywords override.
+        out: A result folder. Runs that it already has are not trained again. Left out, the
+            results stay in memory.
+        workers: Threads to train on. Left out, every usable core.
+        shard: "2/8" trains one part of eight.
+        scheduler: A Dask client, or its scheduler's address.
+        quiet: Print only warnings.
+        exclude: Partial settings to take out of the grid, as [{"depth": 8, "norm": "batch"}].
+        include: Partial settings to add to it.
+        **settings
+
+    >>> results = fastnet.run_sweep(depth=8, activation=["relu", "sigmoid"], steps=300, quiet=True)
+    >>> results.summary().activation.tolist()
+    ['relu', 'sigmoid']
+    """
+    from fastnet.sweep.request import parse_request
+    from fastnet.sweep.run import Sweep
+
+    points = {"exclude": exclude, "include": include}
+    settings |= {name: value for name, value in points.items() if value != ()}
+    sweep = Sweep(parse_request(file, settings), out, workers, shard)
+    sweep.announce(quiet, sys.stderr)
+    return sweep.train(Results, scheduler, quiet)

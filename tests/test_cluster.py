@@ -11,7 +11,7 @@ from cases import AVX2, assert_same_tables, stored_tables
 from distributed import Client, LocalCluster
 
 import fastnet
-from fastnet.kernels import machine
+from fastnet.kernels.simd import machine
 from fastnet.store import write
 from fastnet.sweep.cli import main
 

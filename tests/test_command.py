@@ -184,7 +184,7 @@ def test_help_loads_no_heavy_library():
 @pytest.mark.processes
 def test_an_edit_to_any_kernel_moves_the_cache(tmp_path):
     copy = shutil.copytree(Path(fastnet.__file__).parent, tmp_path / "fastnet")
-    script = "from fastnet.kernels.cache import cache_folder; print(cache_folder())"
+    script = "from fastnet.kernels.simd.cache import cache_folder; print(cache_folder())"
 
     def cache_folder(**variables):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")} | variables

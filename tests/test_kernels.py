@@ -23,7 +23,7 @@ from cases import (
 from fastnet import Network
 from fastnet.catalogue.activations import ACTIVATIONS
 from fastnet.catalogue.own import check_slope
-from fastnet.kernels import machine
+from fastnet.kernels.simd import machine
 
 CASES = [(name, task) for name in ACTIVATIONS for task in TASKS]
 PEERS = ["numpy", "torch"]
@@ -128,7 +128,7 @@ def test_each_epoch_is_a_fresh_and_even_shuffle():
 @pytest.mark.skipif("+avx512f" not in machine.FEATURES, reason="this already is a narrower CPU")
 def test_with_numba_limited_to_avx2():
     script = (
-        "import sys, pytest; from fastnet.kernels.machine import VECTOR_BYTES;"
+        "import sys, pytest; from fastnet.kernels.simd.machine import VECTOR_BYTES;"
         "assert VECTOR_BYTES == 32; sys.exit(pytest.main(sys.argv[1:]))"
     )
     command = [sys.executable, "-c", script, "-q", "-p", "no:cacheprovider", __file__]

@@ -94,7 +94,7 @@ def test_where_the_loop_returns_to_python_changes_nothing(monkeypatch):
     histories = []
     for seconds in 10, 1e-9:
         monkeypatch.setattr("fastnet.network.training.SLICE_SECONDS", seconds)
-        monkeypatch.setattr("fastnet.network.engine.SLICE_SECONDS", seconds)
+        monkeypatch.setattr("fastnet.kernels.engine.SLICE_SECONDS", seconds)
         net = Network([5, 9, 2], task="regression", dropout=0.1)
         histories.append(net.fit(x, y, validation=(x, -y), steps=45))
     np.testing.assert_array_equal(histories[0].curves, histories[1].curves)

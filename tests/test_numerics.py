@@ -8,7 +8,7 @@ from scipy import special
 
 from fastnet import Network
 from fastnet.catalogue.activations import Activation
-from fastnet.kernels.elementary import LN2
+from fastnet.kernels.simd.elementary import LN2
 
 pytestmark = pytest.mark.filterwarnings("ignore:Training diverged")
 DTYPES = ("float32", "float64")

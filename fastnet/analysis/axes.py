@@ -6,53 +6,43 @@ each optimizer has its own default rate.
 
 import math
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fastnet.catalogue.activations import ACTIVATIONS
-from fastnet.catalogue.inits import INITS
 from fastnet.plumbing.errors import InputError, unknown
-from fastnet.settings.table import MODEL, TRAINING
+from fastnet.settings.table import MODEL, SWEPT, TRAINING
 
 MAIN = ("depth", "width", "activation", "init")
 CONFIGURATION = (*MODEL, *TRAINING, "eval_every")
 
 # Settings that others can imply. Where `hidden` does not follow, it stands for both.
-FOLLOWS = {
-    "lr": ("optimizer",),
-    "weight_decay": ("optimizer",),
-    "hidden": ("depth", "width"),
-}
+FOLLOWS = {name: SWEPT[name].follows for name in CONFIGURATION if SWEPT[name].follows}
 LENGTHS = ("steps", "epochs")  # where both are used, `length` stands for them
-_CATALOGUES = {"activation": list(ACTIVATIONS), "init": list(INITS), "norm": ["none"]}
-
-
-def _cannot_skip(hidden: str) -> bool:
-    widths = hidden.split("-")
-    return all(a != b for a, b in pairwise(widths))
 
 
 def without_effect(runs: pd.DataFrame, setting: str) -> pd.Series:
     """The rows that would be the same run whatever this setting was."""
-    if setting in ("momentum", "base_width"):
-        return runs[setting].isna()
-    if setting in ("width", "activation", "norm", "dropout"):
-        return runs["depth"] == 0
-    if setting == "residual":
-        shapes = list(filter(_cannot_skip, runs["hidden"].unique()))
-        return runs["hidden"].isin(shapes) & ~runs["residual"]
-    if setting == "total_steps":
-        return runs["schedule"] == "constant"
-    if setting == "eval_every":
+    if setting == "eval_every":  # it only logs, unless patience goes by it
         return runs["patience"].isna()
-    return pd.Series(False, runs.index)
+    if setting not in SWEPT or not (needs := list(SWEPT[setting].needs)):
+        return pd.Series(False, runs.index)
+    kinds = np.zeros(len(runs), int)
+    for name in needs:
+        codes, values = pd.factorize(runs[name], use_na_sentinel=False)
+        kinds = kinds * len(values) + codes
+    _, firsts, which = np.unique(kinds, return_index=True, return_inverse=True)
+    rows = zip(*(runs[name].array[firsts] for name in needs))
+    is_idle = [not SWEPT[setting].has_effect(dict(zip(needs, row))) for row in rows]
+    return pd.Series(np.array(is_idle, bool)[which], runs.index)
 
 
 def values_of(runs: pd.DataFrame, setting: str) -> list[Any]:
     """The setting's values where it has an effect, in their natural order."""
+
+    declared = SWEPT.get(setting)
+    known = list(declared.catalogue or [declared.off]) if declared else []
 
     def order(value: Any) -> tuple[Any, ...]:
         if pd.isna(value):
@@ -64,7 +54,6 @@ def values_of(runs: pd.DataFrame, setting: str) -> list[Any]:
         if setting == "length":
             number, unit = value.split()
             return (unit.rstrip("s"), int(number.replace(",", "")))
-        known = _CATALOGUES.get(setting, [])
         if (name := value.partition("(")[0]) in known:
             return (known.index(name), value)
         return (int(value) if value.isdecimal() else math.inf, value)

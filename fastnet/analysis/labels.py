@@ -9,7 +9,7 @@ import pandas as pd
 
 from fastnet.plumbing.wording import counted, joined
 from fastnet.settings import corrections
-from fastnet.settings.table import READING
+from fastnet.settings.table import READING, SETTINGS
 
 # The fingerprint covers the contents. These settings decide what is done with them.
 TREATMENT = ("task", "val_fraction", "folds", "split_seed", "test_fraction", "standardize")
@@ -36,7 +36,7 @@ def spell_score(value: float) -> str:
 
 def named(setting: str, value: Any) -> str:
     """A value with its setting, as in "depth 8", unless it speaks for itself as "relu" does."""
-    plain = setting in ("activation", "init", "optimizer", "dataset", "length")
+    plain = SETTINGS[setting].catalogue if setting in SETTINGS else setting in ("dataset", "length")
     return spell(value) if plain else f"{setting} {spell(value)}"
 
 

@@ -17,7 +17,6 @@ from fastnet.analysis.labels import spell
 from fastnet.kernels.records import STATUSES
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.wording import joined, quoted
-from fastnet.settings import config
 from fastnet.settings.table import SETTINGS, SWEPT
 
 ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
@@ -100,7 +99,7 @@ def _text(node: ast.expr, column: pd.Series) -> str | None:
         known = list(STATUSES)
     elif name in SWEPT or name == "task":
         with suppress(InputError):
-            return config.spell(name, SETTINGS[name].parse(text))
+            return SETTINGS[name].spelt(SETTINGS[name].parse(text))
     # Where users choose the names, one in quotes is taken as meant, unless it is nearly another.
     is_open = name in ("activation", "init") or name not in (*SWEPT, "task", "status")
     is_meant = is_open and not isinstance(node, ast.Name) and not get_close_matches(text, known)

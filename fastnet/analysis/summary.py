@@ -114,7 +114,7 @@ def _ranked(runs: pd.DataFrame, rank_by: str, scores: Sequence[str]) -> pd.DataF
     by_merit = runs[rank_by].sort_values(ascending=not higher_is_better(rank_by), kind="stable")
     columns["best_run_id"] = runs["run_id"][by_merit.index].groupby(config).first()
     columns["seconds"] = runs["seconds"].groupby(config).mean()
-    settings = ["config_id", "n_params", *CONFIGURATION, "dataset", *DATA]
+    settings = ["config_id", "n_params", "n_features", *CONFIGURATION, "dataset", *DATA]
     settings += ["length"] if "length" in runs else []
     firsts = runs.loc[~config.duplicated(), settings].reset_index(drop=True)
     table = pd.concat([pd.DataFrame(columns), firsts], axis=1).sort_values(

@@ -1,1 +1,1 @@
-"""The built-in activations, inits and optimizers, as plain NumPy. One edit adds one."""
+"""Activations, inits, norms, optimizers and schedules: declarations and plain NumPy."""

@@ -15,6 +15,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from fastnet.plumbing.errors import InputError
 
+# Of element-wise code: an array, a plain number, or a `Traced` value that stands in for an array.
+Values = Any
 # Every value is a float: a comparison gives 0 or 1.
 COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 PRIMITIVES = (
@@ -24,7 +26,7 @@ PRIMITIVES = (
 )
 
 
-def _power(base: Any, exponent: Any) -> Any:
+def _power(base: Values, exponent: Values) -> Values:
     if isinstance(exponent, Traced) or exponent != int(exponent):
         return np.exp(exponent * np.log(base))
     if exponent < 0:
@@ -35,7 +37,7 @@ def _power(base: Any, exponent: Any) -> Any:
     return root * root * base if exponent % 2 else root * root
 
 
-def _clip(x: Any, a_min: Any = None, a_max: Any = None) -> Any:
+def _clip(x: Values, a_min: Values = None, a_max: Values = None) -> Values:
     x = x if a_min is None else np.maximum(x, a_min)
     return x if a_max is None else np.minimum(x, a_max)
 
@@ -69,11 +71,11 @@ class Traced(NDArrayOperatorsMixin):
 
     dtype = float
 
-    def apply(self, name: str, *operands: Any) -> "Traced":
+    def apply(self, name: str, *operands: Values) -> "Traced":
         """Carry out one of PRIMITIVES on traced values and plain numbers."""
         raise NotImplementedError
 
-    def _dispatch(self, name: str, *operands: Any, **options: Any) -> Any:
+    def _dispatch(self, name: str, *operands: Values, **options: Any) -> Any:
         if name in DERIVED:
             return DERIVED[name](*operands, **options)
         if name not in PRIMITIVES:
@@ -81,12 +83,14 @@ class Traced(NDArrayOperatorsMixin):
             raise TypeError(f"{name} cannot be compiled. These functions can: {known}")
         return self.apply(name, *operands)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *operands: Values, **options: Any
+    ) -> Any:
         if method != "__call__" or options:
             raise TypeError("values cannot be changed in place or reduced; write a = a + b")
         return self._dispatch(ufunc.__name__, *operands)
 
-    def __array_function__(self, function: Any, _: Any, operands: Any, options: Any) -> Any:
+    def __array_function__(self, function: Any, _: Any, operands: Values, options: Any) -> Any:
         return self._dispatch(function.__name__, *operands, **options)
 
     def astype(self, _: Any) -> "Traced":
@@ -99,7 +103,7 @@ class Traced(NDArrayOperatorsMixin):
         raise TypeError("z is a whole array, so use NumPy's functions (np.tanh, not math.tanh)")
 
 
-def apply_to_arrays(name: str, *operands: Any) -> Any:
+def apply_to_arrays(name: str, *operands: Values) -> Values:
     if name in ("erf", "erfc"):
         from scipy import special
 
@@ -110,7 +114,7 @@ def apply_to_arrays(name: str, *operands: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """A function of one array. Value 0 is the input, and value i + 1 is the result of steps[i].
+    """A function of arrays. Its values are numbered: the inputs, and then the steps' results.
 
     A step is (primitive, *operands). An int operand is a value's number, a float is a constant.
     """
@@ -125,27 +129,29 @@ class Formula:
         return hash(repr(self))
 
     @classmethod
-    def record(cls, function: Callable[[Any], tuple[Any, ...]]) -> "Formula":
+    def record(cls, function: Callable[..., Values], n_inputs: int = 1) -> "Formula":
         steps: list[tuple[Any, ...]] = []
 
         class Value(Traced):
             def __init__(self, number: int) -> None:
                 self.number = number
 
-            def apply(self, name: str, *operands: Any) -> Traced:
+            def apply(self, name: str, *operands: Values) -> Traced:
                 steps.append((name, *map(refer, operands)))
-                return Value(len(steps))
+                return Value(n_inputs + len(steps) - 1)
 
-        def refer(operand: Any) -> int | float:
+        def refer(operand: Values) -> int | float:
             return operand.number if isinstance(operand, Value) else float(operand)
 
-        outputs = function(Value(0))
+        outputs = function(*map(Value, range(n_inputs)))
         if not isinstance(outputs, tuple | list):
             outputs = (outputs,)
         return cls(tuple(steps), tuple(map(refer, outputs)))
 
-    def __call__(self, z: Any, apply: Callable[..., Any] = apply_to_arrays) -> tuple[Any, ...]:
-        values = [z]
+    def __call__(
+        self, *inputs: Values, apply: Callable[..., Values] = apply_to_arrays
+    ) -> tuple[Values, ...]:
+        values = list(inputs)
 
         def fetch(operand: int | float) -> Any:
             return values[operand] if isinstance(operand, int) else operand

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from fastnet.figures.maps import score_map, verdict_map
     from fastnet.figures.profiles import gradient_by_layer, spread_by_layer, units_by_layer
 
-FORMATS = ("png", "svg", "pdf")
 __all__ = [
     "Layout",
     "Mark",
@@ -37,3 +36,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'fastnet.figures' has no attribute {name!r}")
     home = "charts" if name in ("Mark", "Panel", "draw_charts", "save_chart") else "files"
     return getattr(import_module(f"fastnet.figures.{home}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

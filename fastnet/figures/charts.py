@@ -14,9 +14,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fastnet.figures import FORMATS
 from fastnet.figures.folders import MARK
-from fastnet.figures.pictures import write_pictures
+from fastnet.figures.pictures import FORMATS, write_pictures
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.files import replacing
 

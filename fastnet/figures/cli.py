@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fastnet import figures
 from fastnet.figures.folders import chosen, folder_parser, result_folders
+from fastnet.figures.pictures import FORMATS
 from fastnet.plumbing.command import exit_status, parse_flags
 
 
@@ -22,7 +23,7 @@ def _after_charts(paths: list[Path], file_format: str) -> list[Path]:
 def main(argv: Sequence[str] | None = None) -> int:
     def command() -> None:
         about = "Redraw the figures of a sweep from its stored results."
-        flags = parse_flags(folder_parser("figures", about, figures.FORMATS, "figures"), argv)
+        flags = parse_flags(folder_parser("figures", about, FORMATS, "figures"), argv)
         file_format = flags.pop("format")
         if not (flags["where"] or flags["out"]):  # those are about a sweep's figures
             flags["folders"] = _after_charts(flags["folders"], file_format)

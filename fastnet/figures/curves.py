@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from fastnet.analysis.reader import Reader
 from fastnet.analysis.summary import higher_is_better
 from fastnet.figures import scales
 from fastnet.figures.colours import FAINT_INK
@@ -11,7 +12,6 @@ from fastnet.figures.series import LANE, band, lane, line, mark, on_steps, over_
 from fastnet.figures.sheet import Sheet
 from fastnet.figures.style import styled
 from fastnet.plumbing.errors import InputError, unknown
-from fastnet.results import Results
 
 LOSSES = {"train": "training", "val": "validation"}
 HIGHEST, LOWEST = 100, 1e-6  # of the scale, in units of a constant predictor's loss
@@ -24,7 +24,7 @@ def _constant(sheet: Sheet, value: float) -> None:
 
 
 @styled()
-def loss_curves(results: Results | Layout, rows: str = "train") -> Figure:
+def loss_curves(results: Reader | Layout, rows: str = "train") -> Figure:
     """The loss on the "train" or "val" rows: the median over seeds, in a band of their range."""
     if rows not in LOSSES:
         raise unknown("rows", rows, LOSSES)
@@ -69,7 +69,7 @@ def loss_curves(results: Results | Layout, rows: str = "train") -> Figure:
 
 
 @styled()
-def score_by_rate(results: Results | Layout) -> Figure:
+def score_by_rate(results: Reader | Layout) -> Figure:
     """The mean final score against the learning rate, in a band of its 95% interval."""
     view = view_of(results, "rates")
     table = view.configurations.sort_values("x")

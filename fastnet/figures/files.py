@@ -6,17 +6,16 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from fastnet.figures import FORMATS
+from fastnet.analysis.reader import Reader
 from fastnet.figures.curves import loss_curves, score_by_rate
 from fastnet.figures.folders import MARK
 from fastnet.figures.heat import gradient_heat_map
 from fastnet.figures.layout import Layout
 from fastnet.figures.maps import score_map, verdict_map
-from fastnet.figures.pictures import is_ours, write_pictures
+from fastnet.figures.pictures import FORMATS, is_ours, write_pictures
 from fastnet.figures.profiles import gradient_by_layer, spread_by_layer, units_by_layer
 from fastnet.figures.style import to_bytes
 from fastnet.plumbing.errors import unknown
-from fastnet.results import Results
 
 # name: (the figure, what it needs of the runs)
 FIGURES: dict[str, tuple[Callable[[Layout], Figure], set[str]]] = {
@@ -32,7 +31,7 @@ FIGURES: dict[str, tuple[Callable[[Layout], Figure], set[str]]] = {
 }
 
 
-def rendered(results: Results | Layout, file_format: str) -> Iterator[tuple[str, bytes]]:
+def rendered(results: Reader | Layout, file_format: str) -> Iterator[tuple[str, bytes]]:
     """The name and the contents of each figure."""
     if file_format not in FORMATS:
         raise unknown("format", file_format, FORMATS)
@@ -51,7 +50,7 @@ def rendered(results: Results | Layout, file_format: str) -> Iterator[tuple[str,
 
 
 def draw_all(
-    results: Results | Layout,
+    results: Reader | Layout,
     folder: Path | str,
     file_format: str = "png",
     keep_other_formats: bool = False,

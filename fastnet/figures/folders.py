@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fastnet.plumbing.errors import InputError
 
 if TYPE_CHECKING:
-    from fastnet.results import Results
+    from fastnet.analysis.reader import Reader
 
 MARK = "runs/0-schema.parquet"
 DEFAULT = [Path("results")]
@@ -53,20 +53,20 @@ def result_folders(path: Path) -> list[Path]:
 
 def chosen(
     folders: list[Path], where: list[str], out: Path | None
-) -> Iterator[tuple[list[Path], "Results"]]:
+) -> Iterator[tuple[list[Path], "Reader"]]:
     """The runs that meet the conditions: of each result folder, or with `out` of all as one."""
-    from fastnet.results import load  # pandas is too slow an import for --help
+    from fastnet.analysis.reader import Reader  # pandas is too slow an import for --help
 
     if folders == DEFAULT and not result_folders(*DEFAULT):
         raise InputError(
             "There are no results under ./results. Name a folder, or run a sweep first."
         )
-    # A path that holds no results is kept, so that `load` says what is wrong with it.
+    # A path that holds no results is kept, so that reading it says what is wrong with it.
     found = [folder for path in folders for folder in result_folders(path) or [path]]
     groups = [found] if out else [[folder] for folder in found]
     for group in groups:
         try:
-            results = load(group)
+            results = Reader.of_folders(group)
             for condition in where:
                 results = results.where(condition)
             results.runs  # noqa: B018 (an empty folder is refused here, where it can be named)

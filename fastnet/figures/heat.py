@@ -6,12 +6,12 @@ from matplotlib.colors import Normalize, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from fastnet.analysis.reader import Reader
 from fastnet.figures import scales
 from fastnet.figures.layout import Layout, view_of
 from fastnet.figures.series import mark, on_steps, over_runs
 from fastnet.figures.sheet import Sheet
 from fastnet.figures.style import styled
-from fastnet.results import Results
 
 DECADES = 6  # on each side of 1; the same in every sweep, so that a colour means one thing
 MOST_STEPS = 150
@@ -28,7 +28,7 @@ def _thinned(steps: np.ndarray) -> np.ndarray:
 
 
 @styled()
-def gradient_heat_map(results: Results | Layout) -> Figure:
+def gradient_heat_map(results: Reader | Layout) -> Figure:
     """A layer x step map of the gradient norm, the median over seeds, for the deepest networks."""
     view = view_of(results, "panels")
     rows = view.results.read("layers", ["step", "layer", "grad_norm"])

@@ -19,11 +19,11 @@ from fastnet.analysis.axes import (
     values_of,
 )
 from fastnet.analysis.labels import named, repeats, spell, unscored
+from fastnet.analysis.reader import Reader
 from fastnet.analysis.summary import summarise
 from fastnet.figures.colours import INK, colours_for
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.wording import joined
-from fastnet.results import Results
 from fastnet.settings.table import SETTINGS
 
 PANELS = {"columns": ("activation",), "rows": ("init",)}
@@ -44,7 +44,7 @@ ALWAYS_STATED = (*MAIN, "optimizer", "lr", "batch_size", "steps")
 class View:
     """The runs that one kind of figure shows: one configuration to each combination of places."""
 
-    results: Results
+    results: Reader
     places: dict[str, str]  # place: setting
     values: dict[str, list[Any]]  # place: its setting's values
     configurations: pd.DataFrame  # summary rows, with the position in each place as a column
@@ -74,7 +74,7 @@ class Layout:
     one that was swept last is shown.
     """
 
-    def __init__(self, results: Results, **places: str) -> None:
+    def __init__(self, results: Reader, **places: str) -> None:
         for place, setting in places.items():
             if place not in MOST_VALUES:
                 raise unknown("place", place, MOST_VALUES)
@@ -212,5 +212,5 @@ def _is_worth_stating(setting: str, value: Any, uneven: bool) -> bool:
     return not pd.isna(value) and (setting in ALWAYS_STATED or value not in usual)
 
 
-def view_of(results: Results | Layout, kind: str) -> View:
+def view_of(results: Reader | Layout, kind: str) -> View:
     return (results if isinstance(results, Layout) else Layout(results)).view(kind)

@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from fastnet.analysis.labels import spell_score
+from fastnet.analysis.reader import Reader
 from fastnet.analysis.summary import higher_is_better
 from fastnet.figures import scales
 from fastnet.figures.colours import INK, VERDICT_COLOURS
 from fastnet.figures.layout import PANELS, Layout, View, view_of
 from fastnet.figures.sheet import Sheet
 from fastnet.figures.style import styled
-from fastnet.results import Results
 
 CELL, BARE_CELL = (0.8, 0.36), (0.25, 0.16)  # inches, with and without a text in it
 MOST_TEXTS, MOST_TEXTS_ACROSS = 600, 20
@@ -54,7 +54,7 @@ def _score_text(row: Any) -> str:
 
 
 @styled()
-def verdict_map(results: Results | Layout) -> Figure:
+def verdict_map(results: Reader | Layout) -> Figure:
     """Each configuration's verdict and score. A cell is split where its runs differ."""
     view = view_of(results, "map")
     sheet, roomy = _sheet(view)
@@ -81,7 +81,7 @@ def verdict_map(results: Results | Layout) -> Figure:
 
 
 @styled()
-def score_map(results: Results | Layout) -> Figure:
+def score_map(results: Reader | Layout) -> Figure:
     """Each configuration's mean score, on a scale from a constant predictor's to the best."""
     view = view_of(results, "map")
     sheet, roomy = _sheet(view)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fastnet.plumbing.files import replacing
 
+FORMATS = ("png", "svg", "pdf")
 SIGNATURE = "drawn by fastnet"  # in each file's metadata
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from fastnet.analysis.reader import Reader
 from fastnet.figures import scales
 from fastnet.figures.layout import Layout, View, view_of
 from fastnet.figures.series import band, line, mark
 from fastnet.figures.sheet import Sheet
 from fastnet.figures.style import styled
-from fastnet.results import Results
 
 POINT = ["rows", "columns", "hue", "layer"]
 ROUNDING = 1e-6  # a spread under this can be float32's, on activations near 1
@@ -59,21 +59,21 @@ def _against_theory(view: View, column: str, label: str, title: str) -> Figure:
 
 
 @styled()
-def gradient_by_layer(results: Results | Layout) -> Figure:
+def gradient_by_layer(results: Reader | Layout) -> Figure:
     """Each layer's gradient norm at step 0, with the mean-field prediction drawn through it."""
     title = "Gradient norm by layer, at step 0"
     return _against_theory(view_of(results, "lines"), "grad_norm", "gradient norm", title)
 
 
 @styled()
-def spread_by_layer(results: Results | Layout) -> Figure:
+def spread_by_layer(results: Reader | Layout) -> Figure:
     """How much each layer's activations differ from one row to the next, at step 0."""
     title = "Activation spread by layer, at step 0"
     return _against_theory(view_of(results, "lines"), "act_spread", "std across rows", title)
 
 
 @styled()
-def units_by_layer(results: Results | Layout) -> Figure:
+def units_by_layer(results: Reader | Layout) -> Figure:
     """Each hidden layer's dead or saturated share, at step 0 and at each run's last step."""
     view = view_of(results, "lines")
     rows = view.results.read("layers", ["step", "layer", "dead_fraction", "saturated_fraction"])

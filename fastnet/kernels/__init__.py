@@ -1,1 +1,1 @@
-"""Everything that Numba compiles. `loop` and `inference` are the ways in."""
+"""The operations of a network, the training loop, and where they keep their numbers."""

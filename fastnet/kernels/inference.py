@@ -1,76 +1,76 @@
 """The forward pass alone, to predict or to score."""
 
-from typing import Any
+from typing import NamedTuple
 
-from fastnet.kernels.jit import entry, kernel
-from fastnet.kernels.losses import loss_and_gradient
-from fastnet.kernels.propagate import forward, row_stride
+import numpy as np
+
+from fastnet.kernels.bundles import Mode, Net, Piece, Samples, Workspace
+from fastnet.kernels.losses import loss_and_delta
+from fastnet.kernels.propagate import forward, piece_at
 from fastnet.kernels.scores import tally
-from fastnet.kernels.subnormals import FLUSH, float_mode, set_float_mode
-from fastnet.kernels.transpose import gather
-from fastnet.kernels.vectors import address, lanes
+from fastnet.kernels.simd.jit import entry, inlined, kernel
+from fastnet.kernels.simd.subnormals import FLUSH, float_mode, set_float_mode
+from fastnet.kernels.simd.transpose import gather
+from fastnet.kernels.simd.types import IntPointer, Matrix, Pointer
+from fastnet.kernels.simd.vectors import address
+
+
+class Inferred(NamedTuple):
+    outputs: np.ndarray  # (runs, outputs, rows): logits, or a scored softmax's log-probabilities
+    losses: np.ndarray  # (runs,): summed over the rows
+    tallies: np.ndarray  # (runs, tallies_size): what `tally` counts
+
+
+@inlined
+def net_of(workspace: Workspace, state: np.ndarray) -> Net:
+    work, sums = address(workspace.work), address(workspace.sums)
+    return Net(workspace.plans[0], workspace.layers, address(state), work, sums)
+
+
+@inlined
+def rows_from(table: np.ndarray, first: int) -> Matrix:
+    return Matrix(address(table) + first * table.shape[1], table.shape[1])
 
 
 @kernel
 def evaluate(
-    plan: Any,
-    layers: Any,
-    state: Any,
-    work: Any,
-    picks: Any,
-    x: Any,
-    y: Any,
-    training: bool,
-    outputs: Any,
-    output_row: int,
-    tallies: Any,
-) -> None:
-    """Score the rows of x: tallies[0] gains their losses, and the rest what `tally` counts.
-
-    Without y, nothing is scored. Without an `output_row`, the outputs are not kept.
-    """
-    last, targets, delta = layers[len(layers) - 1], work + plan.targets, work + plan.delta
-    z, width = work + last.z, x.shape[1]
-    for first in range(0, len(x), plan.piece):
-        count = min(plan.piece, len(x) - first)
-        row = row_stride(count, lanes(work))
-        if plan.from_layer == 0:
-            gather(address(x) + first * width, width, picks, count, work + layers[0].input, row)
-        forward(plan, layers, state, work, count, 0, training, 0.0, 0, False, tallies)
-        if len(y):
-            gather(address(y) + first * y.shape[1], y.shape[1], picks, count, targets, row)
-            tally(plan.loss, z, targets, delta, last.fan_out, count, row, tallies + 1)
-            tallies[0] += loss_and_gradient(
-                plan.loss, z, targets, delta, last.fan_out, count, row, 1
-            )
-        if output_row:
-            for k in range(last.fan_out):
-                line, source = outputs + (k * output_row + first), z + k * row
-                for j in range(count):
-                    line[j] = source[j]
+    net: Net, samples: Samples, in_order: IntPointer, piece: Piece, training: bool, tallies: Pointer
+) -> float:
+    """Run a piece of consecutive rows. If they have targets, tally them and return their loss."""
+    if net.plan.from_layer == 0:
+        inputs = Matrix(net.work + net.layers[0].input, piece.stride)
+        gather(rows_from(samples.x, piece.first), in_order, piece.samples, inputs)
+    forward(net, piece, Mode(training, False, 0.0, 0))
+    if not len(samples.y):
+        return 0.0
+    targets = Matrix(net.work + net.plan.targets, piece.stride)
+    gather(rows_from(samples.y, piece.first), in_order, piece.samples, targets)
+    tally(net, piece, tallies)
+    return loss_and_delta(net, piece, 1)
 
 
 @entry
 def infer(
-    plans: Any,
-    layers: Any,
-    states: Any,
-    work: Any,
-    counting: Any,
-    x: Any,
-    y: Any,
+    workspace: Workspace,
+    states: np.ndarray,
+    samples: Samples,
+    start: int,
+    stop: int,
     training: bool,
-    outputs: Any,
-    first_row: int,
-    tallies: Any,
+    results: Inferred,
 ) -> None:
-    """outputs[run, :, first_row:] for the rows of x: logits, or log-probabilities of a softmax
-    when y is given. counting: 0, 1, 2, ... for one piece. tallies: by run, as in `evaluate`."""
+    """Take every run through the rows from `start` to `stop`."""
     mode = float_mode()
     set_float_mode(mode | FLUSH)
+    in_order, last = address(workspace.in_order), workspace.layers[len(workspace.layers) - 1]
     for run in range(len(states)):
-        evaluate(
-            plans[0], layers, address(states[run]), address(work), address(counting), x, y,
-            training, address(outputs[run]) + first_row, outputs.shape[2], address(tallies[run]),
-        )  # fmt: skip
+        net, tallies = net_of(workspace, states[run]), address(results.tallies[run])
+        for first in range(start, stop, net.plan.piece):
+            piece = piece_at(net, first, stop)
+            results.losses[run] += evaluate(net, samples, in_order, piece, training, tallies)
+            for unit in range(last.units):
+                z = net.work + (last.z + unit * piece.stride)
+                outputs = address(results.outputs[run, unit]) + first
+                for j in range(piece.samples):
+                    outputs[j] = z[j]
     set_float_mode(mode)

@@ -1,48 +1,51 @@
-"""The rows of a logged step. Logs are stored by column: `stride` lies between a row's values."""
-
-from typing import Any
+"""The rows of a logged step."""
 
 import numpy as np
 
-from fastnet.kernels import records
-from fastnet.kernels.jit import kernel
-from fastnet.kernels.records import RUNNING, STOPPED
-from fastnet.kernels.statistics import norm
+from fastnet.kernels.bundles import Net, Validation
+from fastnet.kernels.inference import evaluate
+from fastnet.kernels.propagate import piece_at
+from fastnet.kernels.records import RUNNING, STOPPED, CurveRow, LayerRow, Records, Run
+from fastnet.kernels.simd.jit import kernel
+from fastnet.kernels.simd.types import IntPointer
+from fastnet.kernels.simd.vectors import address
+from fastnet.kernels.statistics import distance
 from fastnet.kernels.update import copy
 
 
 @kernel
-def log_loss(run: Any, loss: float, curve: Any, stride: int) -> None:
-    curve[records.LOSS * stride] = loss
-    curve[records.MEAN_LOSS * stride] = run.loss_sum / run.loss_weight
-    curve[records.MAX_LOSS * stride] = run.loss_max
+def log_loss(run: Run, loss: float, row: CurveRow) -> None:
+    row.loss, row.mean_loss, row.max_loss = loss, run.loss_sum / run.loss_weight, run.loss_max
     run.loss_sum, run.loss_max, run.loss_weight = 0.0, 0.0, 0.0
 
 
 @kernel
-def log_validation(
-    plan: Any, run: Any, state: Any, tallies: Any, weights: Any, curve: Any, stride: int
-) -> None:
-    """weights: what turns `tallies` into the mean loss, and the rest of them into a score."""
-    loss, score = tallies[0] * weights[0], 0.0
-    for i in range(1, len(weights)):
-        score += tallies[i] * weights[i]
-    curve[records.VAL_LOSS * stride] = loss if loss == loss else np.inf
-    curve[records.VAL_TALLY * stride] = score
-    if not plan.patience:
-        return
+def log_validation(net: Net, validation: Validation, in_order: IntPointer, row: CurveRow) -> None:
+    samples, tallies, n = validation.samples, validation.tallies, len(validation.samples.x)
+    for i in range(len(tallies)):
+        tallies[i] = 0.0
+    loss, score = 0.0, 0.0
+    for first in range(0, n, net.plan.piece):
+        loss += evaluate(net, samples, in_order, piece_at(net, first, n), False, address(tallies))
+    for i in range(len(validation.factors)):
+        score += tallies[i] * validation.factors[i]
+    row.val_loss, row.val_tally = loss * (1 / n) if loss == loss else np.inf, score
+
+
+@kernel
+def watch_patience(net: Net, run: Run, val_loss: float) -> None:
     run.waited += 1
-    if loss < run.best_loss or run.best_step < 0:
-        run.best_loss, run.best_step, run.waited = curve[records.VAL_LOSS * stride], run.step, 0
-        copy(state, state + plan.best, plan.n_weights)
-    elif run.waited >= plan.patience and run.status == RUNNING:
+    if val_loss < run.best_loss or run.best_step < 0:
+        run.best_loss, run.best_step, run.waited = val_loss, run.step, 0
+        copy(net.state, net.state + net.plan.best, net.plan.copy_size)
+    elif run.waited >= net.plan.patience and run.status == RUNNING:
         run.status = STOPPED
 
 
 @kernel
-def log_updates(plan: Any, layers: Any, state: Any, work: Any, rows: Any, stride: int) -> None:
-    for k in range(len(layers)):
-        layer = layers[k]
-        start, size = layer.parameters + layer.pitch, layer.fan_in * layer.pitch
-        moved = norm(state + start, work + (plan.before + start), True, size)
-        rows[records.UPDATE_NORM * stride + k] = moved
+def log_updates(net: Net, rows: Records[LayerRow]) -> None:
+    before = net.work + net.plan.before_update
+    for number in range(len(net.layers)):
+        layer = net.layers[number]
+        start, size = layer.weights, layer.fan_in * layer.pitch
+        rows[number].update_norm = distance(net.state + start, before + start, size)

@@ -1,170 +1,163 @@
 """The training loop, over a stack of networks of one shape."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.kernels.inference import evaluate
-from fastnet.kernels.jit import entry, kernel
-from fastnet.kernels.logbook import log_loss, log_updates, log_validation
-from fastnet.kernels.losses import loss_and_gradient
+from fastnet.kernels.bundles import Logs, Mode, Net, Order, Runs, Samples, Validation, Workspace
+from fastnet.kernels.inference import net_of, rows_from
+from fastnet.kernels.logbook import log_loss, log_updates, log_validation, watch_patience
+from fastnet.kernels.losses import loss_and_delta
 from fastnet.kernels.norms import move_running_moments
-from fastnet.kernels.propagate import backward, forward, row_stride
+from fastnet.kernels.propagate import backward, forward, piece_at
 from fastnet.kernels.random import DROPOUT, mix, shuffle
-from fastnet.kernels.records import BATCH_NORM, COMPLETED, DIVERGED, RUNNING, SPOILT
-from fastnet.kernels.statistics import norm, write_layer_row
-from fastnet.kernels.subnormals import FLUSH, float_mode, set_float_mode
-from fastnet.kernels.transpose import gather
+from fastnet.kernels.records import COMPLETED, DIVERGED, RUNNING, SPOILT, Plan, Run
+from fastnet.kernels.simd.jit import entry, inlined, kernel
+from fastnet.kernels.simd.subnormals import FLUSH, float_mode, set_float_mode
+from fastnet.kernels.simd.transpose import gather
+from fastnet.kernels.simd.types import IntPointer, Matrix, Pointer
+from fastnet.kernels.simd.vectors import address
+from fastnet.kernels.statistics import l2_norm, write_layer_row
 from fastnet.kernels.update import copy, rate_for_backward, update
-from fastnet.kernels.vectors import address, lanes
+
+
+class Limits(NamedTuple):
+    step: int  # at which each run pauses, before anything of that step is done
+    budget: int  # of steps by all runs together, after which the loop returns to Python
+
+
+class Batch(NamedTuple):
+    x: Matrix  # all the training rows
+    y: Matrix
+    picks: IntPointer  # the numbers of this batch's rows
+    size: int
+
+
+class Errors(NamedTuple):
+    """Where to keep d loss / d z of a batch's first samples, as (samples, outputs)."""
+
+    start: Pointer
+    samples: int
+
+
+@inlined
+def _next_batch(plan: Plan, run: Run, number: int, samples: Samples, order: Order) -> Batch:
+    n, rows = len(samples.x), address(order.rows)
+    size = min(plan.batch, n - run.cursor)
+    if plan.batch < n:
+        settled = run.cursor if order.owner[0] == number else 0
+        shuffle(rows, n, run.seed, run.epoch, settled, run.cursor + size)
+        order.owner[0] = number
+    return Batch(rows_from(samples.x, 0), rows_from(samples.y, 0), rows + run.cursor, size)
 
 
 @kernel
 def _propagate(
-    plan: Any,
-    layers: Any,
-    run: Any,
-    state: Any,
-    work: Any,
-    x: Any,
-    y: Any,
-    picks: Any,
-    batch: int,
-    lr: float,
-    measure: bool,
-    sums: Any,
-    errors: Any,
-    n_errors: int,
+    net: Net, run: Run, batch: Batch, lr: float, measuring: bool, errors: Errors
 ) -> tuple[float, bool]:
     """Both passes over a batch. Returns its loss, and whether that and every gradient is finite.
 
-    With an `lr`, the backward pass takes the step. The first `n_errors` samples' errors are kept.
+    With an `lr`, the backward pass takes the step.
     """
-    last, targets, delta = layers[len(layers) - 1], work + plan.targets, work + plan.delta
-    key, outputs = mix(mix(mix(0, run.seed), DROPOUT), run.step), last.fan_out
+    plan, work, last = net.plan, net.work, net.layers[len(net.layers) - 1]
+    mode = Mode(True, measuring, run.dropout, mix(mix(mix(0, run.seed), DROPOUT), run.step))
     loss, checksum = 0.0, 0.0
-    for first in range(0, batch, plan.piece):
-        count = min(plan.piece, batch - first)
-        row = row_stride(count, lanes(work))
-        gather(address(x), x.shape[1], picks + first, count, work + layers[0].input, row)
-        gather(address(y), y.shape[1], picks + first, count, targets, row)
-        forward(plan, layers, state, work, count, first, True, run.dropout, key, measure, sums)
-        z = work + last.z
-        loss += loss_and_gradient(plan.loss, z, targets, delta, outputs, count, row, batch)
+    for first in range(0, batch.size, plan.piece):
+        piece, picks = piece_at(net, first, batch.size), batch.picks + first
+        gather(batch.x, picks, piece.samples, Matrix(work + net.layers[0].input, piece.stride))
+        gather(batch.y, picks, piece.samples, Matrix(work + plan.targets, piece.stride))
+        forward(net, piece, mode)
+        loss += loss_and_delta(net, piece, batch.size)
         if lr and not abs(loss) < np.inf:
             return np.inf, False
-        for j in range(n_errors if first == 0 else 0):
-            for k in range(outputs):
-                errors[j * outputs + k] = delta[k * row + j]
-        checksum += backward(plan, layers, state, work, count, first > 0, lr)
+        for j in range(errors.samples if first == 0 else 0):
+            for k in range(last.units):
+                errors.start[j * last.units + k] = work[last.delta + k * piece.stride + j]
+        checksum += backward(net, piece, lr)
     if not abs(checksum) < np.inf:
         if lr:
-            run.status = SPOILT  # the step has been taken, so Python must start this run again
+            run.status = SPOILT
         else:  # the sum alone may have overflowed
-            checksum = norm(work + plan.gradient, work, False, plan.n_parameters)
+            checksum = l2_norm(work + plan.gradient, plan.trained_size)
     if not abs(loss) < np.inf:
         return np.inf, False
-    return loss / batch, abs(checksum) < np.inf
+    return loss / batch.size, abs(checksum) < np.inf
 
 
-@kernel
-def _advance(plan: Any, layers: Any, run: Any, state: Any, work: Any, batch: int, n: int) -> None:
+@inlined
+def _count_loss(plan: Plan, run: Run, loss: float, batch: Batch) -> None:
+    weight = batch.size / plan.batch  # a short last batch counts by its rows
+    run.loss_sum += loss * weight
+    run.loss_weight += weight
+    run.loss_max = max(run.loss_max, loss)
+
+
+@inlined
+def _end_step(net: Net, run: Run, batch: Batch, n_rows: int) -> None:
     run.step += 1
     run.updates += 1
-    run.cursor += batch
-    if plan.norm == BATCH_NORM:
-        for k in range(len(layers) - 1):
-            move_running_moments(layers[k], state, work, batch)
-    if n - run.cursor < plan.shortest_batch:
+    run.cursor += batch.size
+    if net.plan.keeps_running:
+        for k in range(len(net.layers) - 1):
+            move_running_moments(net, net.layers[k], batch.size)
+    if n_rows - run.cursor < net.plan.shortest_batch:
         run.epoch, run.cursor = run.epoch + 1, 0
 
 
 @entry
 def train(
-    plans: Any,
-    layers: Any,
-    groups: Any,
-    runs: Any,
-    states: Any,
-    work_array: Any,
-    sums_array: Any,
-    order_array: Any,
-    counting: Any,
-    x: Any,
-    y: Any,
-    val_x: Any,
-    val_y: Any,
-    val_weights: Any,
-    marks: Any,
-    curves: Any,
-    layer_rows: Any,
-    first_rows: Any,
-    first_errors: Any,
-    budget: int,
+    workspace: Workspace,
+    runs: Runs,
+    samples: Samples,
+    order: Order,
+    validation: Validation,
+    logs: Logs,
+    limits: Limits,
 ) -> None:
-    """Take the runs, one after the other, at most `budget` steps further in all.
+    """Take the runs further, one after the other.
 
-    Everything that a run needs to go on is in its record and its state, so where the budget cuts
-    it changes nothing. curves: (values, runs, marks). layer_rows: (values, runs, marks, layers).
-    first_rows (runs, m) and first_errors (runs, m, outputs) describe step 0's first m samples.
+    Everything that a run needs to go on is in its record and its state, so where a limit cuts it
+    changes nothing.
     """
-    plan, n, order = plans[0], len(x), address(order_array)
-    work, sums = address(work_array), address(sums_array)
-    curve_stride, layer_stride = curves[0].size, layer_rows[0].size
-    mode = float_mode()
-    set_float_mode(mode | FLUSH)
-    for number in range(len(runs)):
-        run, state, errors = runs[number], address(states[number]), address(first_errors[number])
-        while run.status == RUNNING and budget > 0:
+    float_mode_before, budget = float_mode(), limits.budget
+    set_float_mode(float_mode_before | FLUSH)
+    for number in range(len(runs.records)):
+        run, net = runs.records[number], net_of(workspace, runs.states[number])
+        plan, first_errors = net.plan, address(logs.first_errors[number])
+        while run.status == RUNNING and run.step < limits.step and budget > 0:
             budget -= 1
-            batch, picks = min(plan.batch, n - run.cursor), order + run.cursor
-            if plan.batch < n:
-                settled = run.cursor if plan.shuffled_for == number else 0
-                shuffle(order, n, run.seed, run.epoch, settled, run.cursor + batch)
-                plan.shuffled_for = number
-            n_first = first_rows.shape[1] if run.step == 0 else 0
-            for j in range(n_first):
-                first_rows[number, j] = picks[j]
+            batch = _next_batch(plan, run, number, samples, order)
+            errors = Errors(first_errors, logs.first_rows.shape[1] if run.step == 0 else 0)
+            for j in range(errors.samples):
+                logs.first_rows[number, j] = batch.picks[j]
 
-            logged = run.step == marks[run.n_logged].step or run.step == run.suspect
-            lr = 0.0 if logged else rate_for_backward(plan, run, batch)
-            loss, finite = _propagate(
-                plan, layers, run, state, work, x, y, picks, batch, lr,
-                logged, sums, errors, n_first,
-            )  # fmt: skip
-            if not finite and not logged:  # take the step again, to measure what went wrong
-                run.suspect, plan.shuffled_for = run.step, -1
+            mark = logs.marks[run.n_logged]
+            is_logged = run.step == mark.step or run.step == run.suspect
+            lr = 0.0 if is_logged else rate_for_backward(plan, run, batch.size)
+            loss, is_finite = _propagate(net, run, batch, lr, is_logged, errors)
+            if not is_finite and not is_logged:  # take the step again, to measure what went wrong
+                run.suspect, order.owner[0] = run.step, -1
                 continue
-            weight = batch / plan.batch  # a short last batch counts by its rows
-            run.loss_sum += loss * weight
-            run.loss_weight += weight
-            run.loss_max = max(run.loss_max, loss)
+            _count_loss(plan, run, loss, batch)
 
-            at = number * len(marks) + run.n_logged
-            curve, rows = address(curves) + at, address(layer_rows) + at * len(layers)
-            if logged:
-                if not finite or run.step == plan.last_step:
-                    run.status = COMPLETED if finite else DIVERGED
-                log_loss(run, loss, curve, curve_stride)
-                for k in range(len(layers)):
-                    write_layer_row(
-                        plan, layers[k], state, work, sums, batch, rows + k, layer_stride
-                    )
-                if finite and marks[run.n_logged].validate:
-                    for i in range(len(val_weights)):
-                        sums[i] = 0.0
-                    in_order = address(counting)
-                    evaluate(
-                        plan, layers, state, work, in_order, val_x, val_y, False, work, 0, sums
-                    )
-                    log_validation(plan, run, state, sums, val_weights, curve, curve_stride)
+            curve, rows = logs.curves[number, run.n_logged], logs.layers[number, run.n_logged]
+            if is_logged:
+                if not is_finite or run.step == plan.last_step:
+                    run.status = COMPLETED if is_finite else DIVERGED
+                log_loss(run, loss, curve)
+                for k in range(len(net.layers)):
+                    write_layer_row(net, net.layers[k], batch.size, rows[k])
+                if is_finite and mark.validate:
+                    log_validation(net, validation, address(workspace.in_order), curve)
+                    if plan.patience:
+                        watch_patience(net, run, curve.val_loss)
                 run.n_logged += 1
                 if run.status != RUNNING:
                     break
-                copy(state, work + plan.before, plan.n_parameters)
+                copy(net.state, net.work + plan.before_update, plan.trained_size)
             if not lr:
-                update(plan, groups, run, state, work)
-            if logged:
-                log_updates(plan, layers, state, work, rows, layer_stride)
-            _advance(plan, layers, run, state, work, batch, n)
-    set_float_mode(mode)
+                update(net, runs.groups, run)
+            if is_logged:
+                log_updates(net, rows)
+            _end_step(net, run, batch, len(samples.x))
+    set_float_mode(float_mode_before)

@@ -1,128 +1,174 @@
-"""Batch norm and layer norm: y = gamma * (z - mean) / sqrt(variance + 1e-5) + beta.
+"""Each norm's forward and backward pass. `catalogue/norms.py` has their formulas and facts."""
 
-Buffers are (units, samples) with `row` between rows. `layer.batch_moments` keeps, a `pitch` apart,
-batch norm's inverse std, mean and variance by unit, or layer norm's inverse std by sample.
-"""
-
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.kernels.jit import kernel
-from fastnet.kernels.records import BATCH_NORM
-from fastnet.kernels.vectors import keep, lanes, lanewise, load, splat, store, total
+from fastnet.catalogue.formula import Values
+from fastnet.catalogue.norms import EPSILON, RUNNING_SHARE
+from fastnet.kernels.bundles import Net, Piece
+from fastnet.kernels.records import Layer
+from fastnet.kernels.simd.jit import kernel
+from fastnet.kernels.simd.types import Pointer
+from fastnet.kernels.simd.vectors import keep, lanes, lanewise, load, splat, store, total
 
-RUNNING_SHARE = 0.1
+
+class NormBuffers(NamedTuple):
+    """All that a norm sees of one layer. Those that its catalogue entry lacks must not be used.
+
+    Sample j of a unit is at `unit * stride + j`. Lanes past `samples` hold harmless values, which a
+    sum over samples must leave out with `keep`.
+    """
+
+    units: int
+    samples: int
+    stride: int
+    z: Pointer  # (units, samples). Forward reads it,
+    standardized: Pointer  # writes this, which may be the same memory and is kept for backward,
+    normed: Pointer  # and writes this, for the activation.
+    delta: Pointer  # Backward turns it from d loss / d normed into d loss / d z.
+    gamma: Pointer  # (units,), as are the next five
+    beta: Pointer
+    gamma_gradient: Pointer
+    beta_gradient: Pointer
+    running_mean: Pointer
+    running_variance: Pointer
+    mean: Pointer  # These three last until backward: (units,) across the batch, else (samples,).
+    variance: Pointer
+    inverse_std: Pointer
+
+
+@kernel
+def norm_buffers(net: Net, layer: Layer, piece: Piece) -> NormBuffers:
+    state, work, gradient = net.state, net.work, net.work + net.plan.gradient
+    return NormBuffers(
+        units=layer.units,
+        samples=piece.samples,
+        stride=piece.stride,
+        z=work + layer.z,
+        standardized=work + layer.standardized,
+        normed=work + layer.normed,
+        delta=work + layer.delta,
+        gamma=state + layer.gamma,
+        beta=state + layer.beta,
+        gamma_gradient=gradient + layer.gamma,
+        beta_gradient=gradient + layer.beta,
+        running_mean=state + layer.running_mean,
+        running_variance=state + layer.running_variance,
+        mean=work + layer.mean,
+        variance=work + layer.variance,
+        inverse_std=work + layer.inverse_std,
+    )
 
 
 @lanewise
-def _inverse_std(variance: Any) -> Any:
+def _inverse_std(variance: Values) -> Values:
     """NaN where the variance overflowed. An honest inf would pass as a layer of zeros."""
-    return 1 / np.sqrt(variance + 1e-5) + variance * 0
+    return 1 / np.sqrt(variance + EPSILON) + variance * 0
 
 
 @kernel
-def batch_norm(
-    layer: Any, state: Any, work: Any, y: Any, count: int, row: int, training: bool
-) -> None:
-    units, pitch, step = layer.fan_out, layer.pitch, lanes(work)
-    z, normalized, gamma = work + layer.z, work + layer.normalized, state + layer.gamma
-    inverse = work + layer.batch_moments
-    mean = inverse + pitch if training else state + layer.running
-    variance = mean + pitch
-    if training:
-        share = 1 / count
-        for unit in range(units):
-            sums, squares = splat(z, 0), splat(z, 0)
-            for j in range(0, count, step):
-                sums += keep(load(z + (unit * row + j)), count - j)
-            mean[unit] = total(sums) * share
-            for j in range(0, count, step):
-                centred = keep(load(z + (unit * row + j)) - mean[unit], count - j)
-                squares += centred * centred
-            variance[unit] = total(squares) * share
-    for unit in range(0, units, step):
-        store(inverse + unit, _inverse_std(load(variance + unit)))
-    for unit in range(units):
-        centre, scale, stretch, shift = mean[unit], inverse[unit], gamma[unit], gamma[pitch + unit]
-        for at in range(unit * row, unit * row + count, step):
-            standard = (load(z + at) - centre) * scale
-            store(normalized + at, standard)
-            store(y + at, standard * stretch + shift)
+def _parameter_gradients(n: NormBuffers, add: bool, has_beta: bool) -> None:
+    """Of normed = gamma * standardized + beta. With `add`, they go on from an earlier piece's."""
+    for unit in range(n.units):
+        sums, products = splat(n.z, 0), splat(n.z, 0)
+        for j in range(0, n.samples, lanes(n.z)):
+            delta = keep(load(n.delta + (unit * n.stride + j)), n.samples - j)
+            sums += delta
+            products += delta * load(n.standardized + (unit * n.stride + j))
+        n.gamma_gradient[unit] = (
+            n.gamma_gradient[unit] + total(products) if add else total(products)
+        )
+        if has_beta:
+            n.beta_gradient[unit] = n.beta_gradient[unit] + total(sums) if add else total(sums)
 
 
-@kernel
-def move_running_moments(layer: Any, state: Any, work: Any, count: int) -> None:
-    for moment in range(2):
-        running = state + (layer.running + moment * layer.pitch)
-        measured = work + (layer.batch_moments + (1 + moment) * layer.pitch)
-        share = RUNNING_SHARE * (count / (count - 1) if moment else 1.0)  # the unbiased variance
-        for unit in range(0, layer.fan_out, lanes(work)):
-            moved = load(running + unit) * (1 - RUNNING_SHARE) + load(measured + unit) * share
-            store(running + unit, moved)
-
-
-@kernel
-def layer_norm(layer: Any, state: Any, work: Any, y: Any, count: int, row: int) -> None:
-    units, pitch = layer.fan_out, layer.pitch
-    z, normalized, gamma = work + layer.z, work + layer.normalized, state + layer.gamma
-    for j in range(0, count, lanes(work)):
-        sums, squares = splat(z, 0), splat(z, 0)
-        for unit in range(units):
-            sums += load(z + (unit * row + j))
-        mean = sums / units
-        for unit in range(units):
-            centred = load(z + (unit * row + j)) - mean
+def batch_norm_forward(n: NormBuffers, training: bool) -> None:
+    mean, variance = (n.mean, n.variance) if training else (n.running_mean, n.running_variance)
+    for unit in range(n.units if training else 0):
+        z, sums, squares = n.z + unit * n.stride, splat(n.z, 0), splat(n.z, 0)
+        for j in range(0, n.samples, lanes(z)):
+            sums += keep(load(z + j), n.samples - j)
+        mean[unit] = total(sums) * (1 / n.samples)
+        for j in range(0, n.samples, lanes(z)):
+            centred = keep(load(z + j) - mean[unit], n.samples - j)
             squares += centred * centred
-        inverse = _inverse_std(squares / units)
-        store(work + (layer.batch_moments + j), inverse)
-        for unit in range(units):
-            standard = (load(z + (unit * row + j)) - mean) * inverse
-            store(normalized + (unit * row + j), standard)
-            store(y + (unit * row + j), standard * gamma[unit] + gamma[pitch + unit])
+        variance[unit] = total(squares) * (1 / n.samples)
+    for unit in range(0, n.units, lanes(n.z)):
+        store(n.inverse_std + unit, _inverse_std(load(variance + unit)))
+    for unit in range(n.units):
+        centre, scale, gamma, beta = mean[unit], n.inverse_std[unit], n.gamma[unit], n.beta[unit]
+        for at in range(unit * n.stride, unit * n.stride + n.samples, lanes(n.z)):
+            standardized = (load(n.z + at) - centre) * scale
+            store(n.standardized + at, standardized)
+            store(n.normed + at, standardized * gamma + beta)
+
+
+def batch_norm_backward(n: NormBuffers, add: bool) -> None:
+    """Its batch is one piece, so the parameters' gradients are the sums that it needs."""
+    _parameter_gradients(n, add, True)
+    share = splat(n.z, 1 / n.samples)
+    for unit in range(n.units):
+        along, mean = share * n.gamma_gradient[unit], share * n.beta_gradient[unit]
+        scale = n.gamma[unit] * n.inverse_std[unit]
+        for at in range(unit * n.stride, unit * n.stride + n.samples, lanes(n.z)):
+            rest = load(n.delta + at) - mean - load(n.standardized + at) * along
+            store(n.delta + at, rest * scale)
+
+
+def layer_norm_forward(n: NormBuffers, training: bool) -> None:
+    for j in range(0, n.samples, lanes(n.z)):
+        sums, squares = splat(n.z, 0), splat(n.z, 0)
+        for unit in range(n.units):
+            sums += load(n.z + (unit * n.stride + j))
+        mean = sums / n.units
+        for unit in range(n.units):
+            centred = load(n.z + (unit * n.stride + j)) - mean
+            squares += centred * centred
+        scale = _inverse_std(squares / n.units)
+        store(n.inverse_std + j, scale)
+        for unit in range(n.units):
+            at = unit * n.stride + j
+            standardized = (load(n.z + at) - mean) * scale
+            store(n.standardized + at, standardized)
+            store(n.normed + at, standardized * n.gamma[unit] + n.beta[unit])
+
+
+def layer_norm_backward(n: NormBuffers, add: bool) -> None:
+    _parameter_gradients(n, add, True)
+    for j in range(0, n.samples, lanes(n.z)):
+        sums, products = splat(n.z, 0), splat(n.z, 0)
+        for unit in range(n.units):
+            at = unit * n.stride + j
+            delta = load(n.delta + at) * n.gamma[unit]
+            store(n.delta + at, delta)
+            sums += delta
+            products += delta * load(n.standardized + at)
+        mean, along, scale = sums / n.units, products / n.units, load(n.inverse_std + j)
+        for unit in range(n.units):
+            at = unit * n.stride + j
+            rest = load(n.delta + at) - mean - load(n.standardized + at) * along
+            store(n.delta + at, rest * scale)
+
+
+Pass = Callable[[NormBuffers, bool], None]
+KERNELS: dict[str, tuple[Pass, Pass]] = {
+    "batch": (batch_norm_forward, batch_norm_backward),
+    "layer": (layer_norm_forward, layer_norm_backward),
+}
 
 
 @kernel
-def norm_backward(
-    plan: Any, layer: Any, state: Any, work: Any, delta: Any, count: int, row: int, add: bool
-) -> Any:
-    """Turn `delta` from d/dy into d/dz, and write or add the gradients of gamma and beta.
+def _move_towards(running: Pointer, measured: Pointer, share: float, units: int) -> None:
+    for unit in range(0, units, lanes(running)):
+        moved = load(running + unit) * (1 - RUNNING_SHARE) + load(measured + unit) * share
+        store(running + unit, moved)
 
-    Returns their sum, as `matmul` does.
-    """
-    units, pitch, step = layer.fan_out, layer.pitch, lanes(work)
-    normalized, gamma = work + layer.normalized, state + layer.gamma
-    inverse, gradient = work + layer.batch_moments, work + (plan.gradient + layer.gamma)
-    for unit in range(units):
-        sums, products = splat(delta, 0), splat(delta, 0)
-        for j in range(0, count, step):
-            d = keep(load(delta + (unit * row + j)), count - j)
-            sums += d
-            products += d * load(normalized + (unit * row + j))
-        gradient[unit] = gradient[unit] + total(products) if add else total(products)
-        gradient[pitch + unit] = gradient[pitch + unit] + total(sums) if add else total(sums)
-    if plan.norm == BATCH_NORM:  # its batch is one piece, so those gradients are the sums it needs
-        share = splat(delta, 1 / count)
-        for unit in range(units):
-            along, mean = share * gradient[unit], share * gradient[pitch + unit]
-            scale = gamma[unit] * inverse[unit]
-            for at in range(unit * row, unit * row + count, step):
-                store(delta + at, (load(delta + at) - mean - load(normalized + at) * along) * scale)
-    else:
-        for j in range(0, count, step):
-            sums, products = splat(delta, 0), splat(delta, 0)
-            for unit in range(units):
-                d = load(delta + (unit * row + j)) * gamma[unit]
-                store(delta + (unit * row + j), d)
-                sums += d
-                products += d * load(normalized + (unit * row + j))
-            mean, along, scales = sums / units, products / units, load(inverse + j)
-            for unit in range(units):
-                at = unit * row + j
-                store(
-                    delta + at, (load(delta + at) - mean - load(normalized + at) * along) * scales
-                )
-    checksum = splat(delta, 0)
-    for i in range(0, 2 * pitch, step):
-        checksum += load(gradient + i)
-    return checksum
+
+@kernel
+def move_running_moments(net: Net, layer: Layer, count: int) -> None:
+    state, work = net.state, net.work
+    _move_towards(state + layer.running_mean, work + layer.mean, RUNNING_SHARE, layer.units)
+    unbiased = RUNNING_SHARE * (count / (count - 1))
+    _move_towards(state + layer.running_variance, work + layer.variance, unbiased, layer.units)

@@ -1,65 +1,175 @@
-"""What Python tells the kernels: shapes, places and settings, all as run-time data.
+"""What Python tells the kernels, as NumPy records: shapes, places, settings and counters.
 
-A network lives in two flat arrays. Its `state` lasts from call to call: parameters, running
-statistics, optimizer states, and the first and the best parameters. `work` is scratch space.
-A layer's parameters are a (1 + fan_in, pitch) matrix whose row 0 is the bias. Its input is
-(fan_in, samples) with a row of ones just before, so the bias needs no code of its own.
+A *place* is where something starts in one of the flat arrays that docs/code.md draws. An *address*
+is that of a function from `callbacks`.
 """
+
+from collections.abc import Mapping
+from typing import ClassVar, Protocol, TypeVar
 
 import numpy as np
 
+from fastnet.settings.table import SWEPT
+
 SIGMOID, SOFTMAX, SQUARED_ERROR = range(3)
-NO_NORM, BATCH_NORM, LAYER_NORM = range(3)
-CONSTANT, LINEAR, COSINE = range(3)
-RUNNING, COMPLETED, STOPPED, DIVERGED, SPOILT = range(5)
 STATUSES = ("running", "completed", "stopped", "diverged")
-# The logs' columns by name, and then by place. The kernels' tally becomes either validation score.
-CURVE_VALUES = ("loss", "mean_loss", "max_loss", "val_loss", "val_accuracy", "val_r2")
-LAYER_VALUES = (
-    *("grad_norm", "bias_grad_norm", "weight_norm", "update_norm", "distance_from_init"),
-    *("z_std", "act_mean", "act_std", "act_spread", "dead_fraction", "saturated_fraction"),
-)
-LOSS, MEAN_LOSS, MAX_LOSS, VAL_LOSS, VAL_TALLY = range(N_CURVE_VALUES := 5)
-(
-    GRAD_NORM,
-    BIAS_GRAD_NORM,
-    WEIGHT_NORM,
-    UPDATE_NORM,
-    DISTANCE_FROM_INIT,
-    Z_STD,
-    ACT_MEAN,
-    ACT_STD,
-    ACT_SPREAD,
-    DEAD_FRACTION,
-    SATURATED_FRACTION,
-) = range(len(LAYER_VALUES))
+# A run is SPOILT if its backward pass took a step on a gradient that proved infinite.
+RUNNING, COMPLETED, STOPPED, DIVERGED, SPOILT = range(len(STATUSES) + 1)
+# Every number that may differ between the runs of a stack is a field of `Run`, and 0 if unset.
+RUN_SETTINGS = {
+    name: setting.column
+    for name, setting in SWEPT.items()
+    if setting.column in (int, float, bool) and not setting.stacked
+}
 
 
-def _record(whole: str, real: str = "") -> np.dtype:
-    fields = [(name, "i8") for name in whole.split()] + [(name, "f8") for name in real.split()]
-    return np.dtype(fields, align=True)
+class Record:
+    """A subclass's annotations become the fields of its `dtype`."""
+
+    dtype: ClassVar[np.dtype]
+
+    def __init_subclass__(cls, also: Mapping[str, object] | None = None) -> None:
+        fields = cls.__annotations__ | dict(also or {})
+        kinds = [(name, "f8" if kind is float else "i8") for name, kind in fields.items()]
+        cls.dtype = np.dtype(kinds, align=True)
 
 
-PLAN = _record(
-    "loss norm piece "  # `piece` rows pass through all the layers at a time
-    "from_layer to_layer "  # the part of the network that `infer` runs
-    "n_parameters n_weights "  # in state: parameters, and those plus running statistics
-    "moments moment_stride first best "  # places in state
-    "gradient before upstream delta flipped targets "  # places in work
-    "optimizer is_sgd batch shortest_batch last_step patience shuffled_for"
-)
-LAYER = _record(
-    "fan_in fan_out pitch activation skip "  # activation is an address, and 0 at the output
-    "parameters gamma running "  # in state; beta and the variance follow one `pitch` later
-    "input z a output slope normalized batch_moments "  # in work
-    "sums",  # in the statistics' own float64 array
-    "saturated_below",
-)
-GROUP = _record("start size", "lr_factor")  # parameters that share a learning rate
-RUN = _record(
-    "seed schedule warmup total_steps "
-    "status step updates epoch cursor n_logged best_step waited "
-    "suspect careful",  # the step that looked infinite; whether SGD must wait for every gradient
-    "lr momentum weight_decay clip dropout loss_sum loss_weight loss_max best_loss",
-)
-MARK = _record("step validate")  # a step that gets rows in the log
+Row = TypeVar("Row", bound=Record, covariant=True)
+
+
+class Records(Protocol[Row]):
+    """An array of one kind of record."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, number: int, /) -> Row: ...
+
+
+class Plan(Record):
+    """What holds for the whole network, and for every run of a stack."""
+
+    loss: int
+    piece: int  # samples that pass through all the layers at a time
+    from_layer: int  # the part of the network that `forward` runs
+    to_layer: int
+    norm_forward: int  # addresses; 0 without a norm
+    norm_backward: int
+    keeps_running: bool  # whether the norm has running moments
+
+    copy_size: int  # of one copy in `state`
+    trained_size: int  # of the part of a copy that the optimizer moves
+    first: int  # places in `state`
+    moments: int
+    best: int
+
+    gradient: int  # places in `work`; the first two are laid out as a copy is
+    before_update: int
+    upstream: int  # d loss / d (a layer's input), where a skip or a short batch needs it apart
+    transposed: int  # the current layer's z or delta as (samples, units)
+    targets: int
+    choices: int  # the class that each sample's logits choose
+
+    optimizer: int  # an address
+    is_plain_sgd: bool
+    batch: int
+    shortest_batch: int
+    last_step: int
+    patience: int
+
+
+class Layer(Record):
+    fan_in: int
+    units: int
+    pitch: int  # the stride of its parameters: `units`, padded
+    activation: int  # an address; 0 at the output
+    skip: bool
+    saturated_below: float  # a slope; 0 where the activation cannot saturate
+
+    biases: int  # places in a copy
+    weights: int
+    gamma: int
+    beta: int
+    running_mean: int
+    running_variance: int
+
+    input: int  # places in `work`, each (units, samples), in the order that a step fills them
+    z: int
+    standardized: int
+    normed: int  # what the activation is given
+    a: int
+    slope: int
+    output: int  # `a` after dropout and the skip
+    delta: int  # d loss / d normed, and then d loss / d z
+    mean: int  # the norm's statistics of this batch
+    variance: int
+    inverse_std: int
+
+    z_moments: int  # places in `sums`
+    a_moments: int
+    alive: int
+    saturated: int
+
+
+class Group(Record):
+    """A stretch of a copy whose parameters share a learning rate."""
+
+    start: int
+    size: int
+    lr_factor: float
+
+
+class Run(Record, also=RUN_SETTINGS):
+    """With its state, all that a run needs to go on."""
+
+    seed: int
+    schedule: int  # an address
+    status: int
+    step: int
+    updates: int  # by this optimizer
+    epoch: int
+    cursor: int  # rows of this epoch that have been used
+    n_logged: int
+    loss_sum: float  # of the batches since the last logged step
+    loss_weight: float
+    loss_max: float
+    best_step: int
+    best_loss: float
+    waited: int  # validations since the best
+    suspect: int  # a step that looked infinite, and is to be logged
+    careful: bool  # whether SGD must wait for every gradient
+
+    def __getattr__(self, setting: str) -> float:
+        """Tells mypy of RUN_SETTINGS."""
+        raise AttributeError(setting)
+
+
+class Mark(Record):
+    """A step that gets rows in the log."""
+
+    step: int
+    validate: bool
+
+
+class CurveRow(Record):
+    loss: float
+    mean_loss: float
+    max_loss: float
+    val_loss: float
+    val_tally: float  # becomes val_accuracy or val_r2
+
+
+class LayerRow(Record):
+    grad_norm: float
+    bias_grad_norm: float
+    weight_norm: float
+    update_norm: float
+    distance_from_init: float
+    z_std: float
+    act_mean: float
+    act_std: float
+    act_spread: float
+    dead_fraction: float
+    saturated_fraction: float
+
+
+CURVE_VALUES = (*list(CurveRow.__annotations__)[:-1], "val_accuracy", "val_r2")
+LAYER_VALUES = tuple(LayerRow.__annotations__)

@@ -1,45 +1,53 @@
 """Counts from which accuracy, balanced accuracy, R2 and AUC follow."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.kernels.jit import entry, kernel
+from fastnet.catalogue.formula import Values
+from fastnet.kernels.bundles import Net, Piece
 from fastnet.kernels.records import SIGMOID, SOFTMAX
-from fastnet.kernels.vectors import address, lanes, lanewise, load, splat, store
+from fastnet.kernels.simd.jit import entry, kernel
+from fastnet.kernels.simd.types import IntPointer, Pointer
+from fastnet.kernels.simd.vectors import address, lanes, lanewise, load, splat, store
 
 
 @lanewise
-def _better(z: Any, number: Any, top: Any, choice: Any) -> tuple[Any, Any]:
+def _better(z: Values, number: Values, top: Values, choice: Values) -> tuple[Values, Values]:
     return np.where(z > top, z, top), np.where(z > top, number, choice)
 
 
+def tallies_size(n_outputs: int) -> int:
+    return 2 * n_outputs
+
+
 @kernel
-def tally(
-    loss: int, z: Any, y: Any, spare: Any, outputs: int, count: int, row: int, tallies: Any
-) -> None:
+def tally(net: Net, piece: Piece, tallies: Pointer) -> None:
     """Add to `tallies`: softmax, the hits by class; sigmoid, by output the hits on 0 and on 1;
     regression, by output the squared error."""
+    last, count, stride = net.layers[len(net.layers) - 1], piece.samples, piece.stride
+    z, y, choices = net.work + last.z, net.work + net.plan.targets, net.work + net.plan.choices
+    loss, outputs = net.plan.loss, last.units
     if loss == SOFTMAX:
         for j in range(0, count, lanes(z)):
             top, choice = load(z + j), splat(z, 0)
             for c in range(1, outputs):
-                top, choice = _better(load(z + (c * row + j)), c, top, choice)
-            store(spare + j, choice)
+                top, choice = _better(load(z + (c * stride + j)), c, top, choice)
+            store(choices + j, choice)
         for j in range(count):
-            tallies[int(y[j])] += spare[j] == y[j]
+            tallies[int(y[j])] += choices[j] == y[j]
         return
     for k in range(outputs):
         if loss == SIGMOID:
             zeros, ones = 0, 0
-            for at in range(k * row, k * row + count):
+            for at in range(k * stride, k * stride + count):
                 zeros += (y[at] < 0.5) & (z[at] <= 0)
                 ones += (y[at] >= 0.5) & (z[at] > 0)
             tallies[2 * k] += zeros
             tallies[2 * k + 1] += ones
         else:
             squares = 0.0
-            for at in range(k * row, k * row + count):
+            for at in range(k * stride, k * stride + count):
                 error = np.float64(z[at]) - np.float64(y[at])
                 squares += error * error
             tallies[k] += squares
@@ -47,7 +55,7 @@ def tally(
 
 @kernel
 def _count_below(
-    ordered: Any, n: int, values: Any, places: Any, count: int, or_equal: bool
+    ordered: Pointer, n: int, values: Pointer, places: IntPointer, count: int, or_equal: bool
 ) -> None:
     """Move each of `places` past those of its n ordered entries that are below its value.
 
@@ -57,39 +65,43 @@ def _count_below(
         half = max(n >> 1, 1)
         for i in range(count):
             probe = ordered[places[i] + half - 1]
-            places[i] += half & -np.int64(probe <= values[i] if or_equal else probe < values[i])
+            places[i] += half & -int(probe <= values[i] if or_equal else probe < values[i])
         n -= half
 
 
-@entry
-def rank_sums(
-    scores: Any, ordered: Any, rows: Any, outputs: Any, values: Any, places: Any, sums: Any
-) -> None:
-    """Add to sums[run, output] the rank from 1 of each positive (rows[i], outputs[i]).
+class Positives(NamedTuple):
+    """The entries of (outputs, rows) whose target is 1, and scratch space of the same length."""
 
-    scores: (runs, outputs, n). ordered: the same, sorted along n. Ties share their mean rank.
-    values and places (2, positives) are scratch space.
+    rows: np.ndarray
+    outputs: np.ndarray
+    values: np.ndarray  # their scores in one run
+    places: np.ndarray  # how far a search among the sorted scores has come
+    tied_outputs: np.ndarray  # of those whose score another row has too
+
+
+@entry
+def rank_sums(scores: np.ndarray, ordered: np.ndarray, ones: Positives, sums: np.ndarray) -> None:
+    """Add to sums[run, output] the rank from 1 of each positive. Ties share their mean rank.
+
+    scores: (runs, outputs, n). ordered: the same, sorted along n.
     """
-    n, count, value, below, up_to = (
-        scores.shape[2],
-        len(rows),
-        address(values),
-        places[0],
-        places[1],
-    )
+    n, count = scores.shape[2], len(ones.rows)
+    values, places = address(ones.values), address(ones.places)
     for run in range(len(scores)):
-        lines, tied = address(ordered[run]), 0
+        lines, n_tied = address(ordered[run]), 0
         for i in range(count):
-            value[i], below[i] = scores[run, outputs[i], rows[i]], outputs[i] * n
-        _count_below(lines, n, value, address(below), count, False)
+            values[i], places[i] = scores[run, ones.outputs[i], ones.rows[i]], ones.outputs[i] * n
+        _count_below(lines, n, values, places, count, False)
         for i in range(count):
-            following = below[i] + 1
-            if following < (outputs[i] + 1) * n and lines[following] == value[i]:
-                value[tied], up_to[tied] = value[i], outputs[i] * n
-                below[tied], tied = outputs[i], tied + 1
-                sums[run, outputs[i]] += (following - outputs[i] * n) / 2
+            output, following = ones.outputs[i], places[i] + 1
+            if following < (output + 1) * n and lines[following] == values[i]:
+                sums[run, output] += (following - output * n) / 2
+                # The tied ones move to the front, for a second search that finds their last rank.
+                values[n_tied], places[n_tied] = values[i], output * n
+                ones.tied_outputs[n_tied] = output
+                n_tied += 1
             else:
-                sums[run, outputs[i]] += following - outputs[i] * n
-        _count_below(lines, n, value, address(up_to), tied, True)
-        for i in range(tied):  # `below` now holds their outputs
-            sums[run, below[i]] += (up_to[i] - below[i] * n) / 2
+                sums[run, output] += following - output * n
+        _count_below(lines, n, values, places, n_tied, True)
+        for i in range(n_tied):
+            sums[run, ones.tied_outputs[i]] += (places[i] - ones.tied_outputs[i] * n) / 2

@@ -2,26 +2,39 @@
 
 Sums are taken in float64: in float32 the square of 1e-25 would read as 0, and that of 1e20 as inf.
 Float64 values that are as extreme are scaled first.
-
-A layer's `sums` hold a count of saturated entries, a flag by unit for being alive, and moments of
-z and of a. Moments are a scale and then, by unit, a shift and the sums of d and d**2, with
-d = (x - shift) * scale. The shift is the unit's first value, which keeps a tiny spread exact.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.kernels import records
-from fastnet.kernels.jit import kernel
-from fastnet.kernels.machine import VECTOR_BYTES
-from fastnet.kernels.vectors import keep, lanes, lanewise, load, splat, total, widen
+from fastnet.catalogue.formula import Values
+from fastnet.kernels.bundles import Net, Piece
+from fastnet.kernels.records import Layer, LayerRow
+from fastnet.kernels.simd.jit import inlined, kernel
+from fastnet.kernels.simd.machine import VECTOR_BYTES
+from fastnet.kernels.simd.types import Pointer
+from fastnet.kernels.simd.vectors import keep, lanes, lanewise, load, splat, total, widen
 
 DOUBLE_LANES = VECTOR_BYTES // 8
 
 
-def sums_size(units: Any) -> Any:
-    return 3 + 7 * units
+class Moments(NamedTuple):
+    """Sums over a batch of d = (x - shift) * scale. The shift keeps a tiny spread exact."""
+
+    scale: Pointer  # (1,)
+    shift: Pointer  # (units,): each unit's first value
+    linear: Pointer  # (units,): of d
+    squares: Pointer  # (units,): of d**2
+
+
+def moments_size(units: int) -> int:
+    return 1 + 3 * units
+
+
+@inlined
+def moments_at(start: Pointer, units: int) -> Moments:
+    return Moments(start, start + 1, start + (1 + units), start + (1 + 2 * units))
 
 
 @kernel
@@ -30,61 +43,72 @@ def _safe_scale(squares: float) -> float:
 
 
 @kernel
-def _squares(x: Any, minus: Any, factor: float, size: int, scale: float) -> float:
+def _squares(x: Pointer, y: Pointer, factor: float, size: int, scale: float) -> float:
     even, odd = widen(splat(x, 0)), widen(splat(x, 0))  # two sums, so that neither waits
     for i in range(0, size, lanes(x)):
-        d = load(x + i) - load(minus + i) * factor if factor else load(x + i)
+        d = load(x + i) - load(y + i) * factor if factor else load(x + i)
         wide = widen(d) * scale if lanes(x) == DOUBLE_LANES else widen(d)
         even, odd = odd, even + wide * wide
     return total(even + odd)
 
 
 @kernel
-def norm(x: Any, minus: Any, subtract: bool, size: int) -> float:
-    """The L2 norm of x, or of x - minus. inf if any entry is not finite."""
-    squares = _squares(x, minus, 1.0 * subtract, size, 1.0)
+def _length(x: Pointer, y: Pointer, factor: float, size: int) -> float:
+    """Of x - factor * y. inf if any entry is not finite."""
+    squares = _squares(x, y, factor, size, 1.0)
     scale = _safe_scale(squares) if lanes(x) == DOUBLE_LANES else 1.0
     if scale != 1:
-        squares = _squares(x, minus, 1.0 * subtract, size, scale)
+        squares = _squares(x, y, factor, size, scale)
     return np.sqrt(squares) / scale if squares == squares else np.inf
 
 
+@inlined
+def l2_norm(x: Pointer, size: int) -> float:
+    return _length(x, x, 0.0, size)
+
+
+@inlined
+def distance(x: Pointer, y: Pointer, size: int) -> float:
+    return _length(x, y, 1.0, size)
+
+
 @kernel
-def add_moments(x: Any, units: int, count: int, row: int, sums: Any, first: bool) -> None:
-    if first:
-        sums[0] = 1.0
+def add_moments(x: Pointer, units: int, piece: Piece, moments: Moments) -> None:
+    """x: (units, samples). The first piece of a batch starts the sums afresh."""
+    stride, count = piece.stride, piece.samples
+    if piece.first == 0:
+        moments.scale[0] = 1.0
         if lanes(x) == DOUBLE_LANES:
             sample = splat(x, 0)
             for unit in range(units):
-                sample += load(x + unit * row) * load(x + unit * row)
-            sums[0] = _safe_scale(total(sample))
+                sample += load(x + unit * stride) * load(x + unit * stride)
+            moments.scale[0] = _safe_scale(total(sample))
         for unit in range(units):
-            sums[1 + 3 * unit], sums[2 + 3 * unit], sums[3 + 3 * unit] = x[unit * row], 0.0, 0.0
-    scale = sums[0]
+            moments.shift[unit] = x[unit * stride]
+            moments.linear[unit] = moments.squares[unit] = 0.0
+    scale = moments.scale[0]
     for unit in range(units):
-        own = sums + (1 + 3 * unit)
         linear, squares = widen(splat(x, 0)), widen(splat(x, 0))
         for j in range(0, count, lanes(x)):
-            d = keep(widen(load(x + (unit * row + j))) - own[0], count - j)
+            d = keep(widen(load(x + (unit * stride + j))) - moments.shift[unit], count - j)
             if lanes(x) == DOUBLE_LANES:
                 d *= scale
             linear += d
             squares += d * d
-        own[1] += total(linear)
-        own[2] += total(squares)
+        moments.linear[unit] += total(linear)
+        moments.squares[unit] += total(squares)
 
 
 @kernel
-def _read_moments(sums: Any, units: int, batch: int) -> tuple[float, float, float]:
+def _read_moments(moments: Moments, units: int, batch: int) -> tuple[float, float, float]:
     """The mean and std of all entries, and the RMS of the units' stds."""
-    scale, share = sums[0], 1 / batch
-    origin = sums[1] * scale + sums[2] * share
+    scale, share = moments.scale[0], 1 / batch
+    origin = moments.shift[0] * scale + moments.linear[0] * share
     within, linear, squares = 0.0, 0.0, 0.0
     for unit in range(units):
-        own = sums + (1 + 3 * unit)
-        offset = own[1] * share
-        within += own[2] * share - offset * offset
-        mean = own[0] * scale + offset - origin
+        offset = moments.linear[unit] * share
+        within += moments.squares[unit] * share - offset * offset
+        mean = moments.shift[unit] * scale + offset - origin
         linear += mean
         squares += mean * mean
     within, linear = abs(within) / units, linear / units
@@ -93,51 +117,48 @@ def _read_moments(sums: Any, units: int, batch: int) -> tuple[float, float, floa
 
 
 @lanewise
-def _signs_of_life(a: Any, slope: Any, saturated_below: Any) -> tuple[Any, Any]:
+def _signs_of_life(a: Values, slope: Values, saturated_below: Values) -> tuple[Values, Values]:
     return abs(a) + abs(slope), abs(slope) < saturated_below
 
 
 @kernel
-def add_activations(layer: Any, work: Any, count: int, row: int, sums: Any, first: bool) -> None:
-    units, a, slope = layer.fan_out, work + layer.a, work + layer.slope
-    add_moments(a, units, count, row, sums + (2 + 4 * units), first)
+def add_activations(net: Net, layer: Layer, piece: Piece) -> None:
+    """Their moments, which units are alive, and how many entries are saturated."""
+    a, slope = net.work + layer.a, net.work + layer.slope
+    is_alive, n_saturated = net.sums + layer.alive, net.sums + layer.saturated
+    add_moments(a, layer.units, piece, moments_at(net.sums + layer.a_moments, layer.units))
     saturated, limit = splat(a, 0), splat(a, layer.saturated_below)
-    if first:
-        sums[0] = 0.0
-    for unit in range(units):
+    if piece.first == 0:
+        n_saturated[0] = 0.0
+    for unit in range(layer.units):
         life = splat(a, 0)
-        for j in range(0, count, lanes(a)):
-            alive, flat = _signs_of_life(
-                load(a + (unit * row + j)), load(slope + (unit * row + j)), limit
-            )
-            life += keep(alive, count - j)
-            saturated += keep(flat, count - j)
-        sums[1 + unit] = total(life) != 0 or (not first and sums[1 + unit] != 0)
-    sums[0] += total(widen(saturated))
+        for j in range(0, piece.samples, lanes(a)):
+            at = unit * piece.stride + j
+            alive, flat = _signs_of_life(load(a + at), load(slope + at), limit)
+            life += keep(alive, piece.samples - j)
+            saturated += keep(flat, piece.samples - j)
+        is_alive[unit] = total(life) != 0 or (piece.first != 0 and is_alive[unit] != 0)
+    n_saturated[0] += total(widen(saturated))
 
 
 @kernel
-def write_layer_row(
-    plan: Any, layer: Any, state: Any, work: Any, sums: Any, batch: int, row: Any, stride: int
-) -> None:
-    """Fill row[column * stride] for every column but the update's norm."""
-    units, size, sums = layer.fan_out, layer.fan_in * layer.pitch, sums + layer.sums
-    weights = state + (layer.parameters + layer.pitch)
-    bias_gradient = work + (plan.gradient + layer.parameters)
-    row[records.GRAD_NORM * stride] = norm(bias_gradient + layer.pitch, weights, False, size)
-    row[records.BIAS_GRAD_NORM * stride] = norm(bias_gradient, weights, False, layer.pitch)
-    row[records.WEIGHT_NORM * stride] = norm(weights, weights, False, size)
-    row[records.DISTANCE_FROM_INIT * stride] = norm(weights, weights + plan.first, True, size)
-    mean, std, spread = _read_moments(sums + (1 + units), units, batch)
-    row[records.Z_STD * stride] = std
+def write_layer_row(net: Net, layer: Layer, batch: int, row: LayerRow) -> None:
+    """Fill every field but `update_norm`."""
+    units, size = layer.units, layer.fan_in * layer.pitch
+    weights, gradient = net.state + layer.weights, net.work + net.plan.gradient
+    row.grad_norm = l2_norm(gradient + layer.weights, size)
+    row.bias_grad_norm = l2_norm(gradient + layer.biases, layer.pitch)
+    row.weight_norm = l2_norm(weights, size)
+    row.distance_from_init = distance(weights, weights + net.plan.first, size)
+    mean, std, spread = _read_moments(moments_at(net.sums + layer.z_moments, units), units, batch)
+    row.z_std = std
     if layer.activation:
-        mean, std, spread = _read_moments(sums + (2 + 4 * units), units, batch)
-        alive = 0.0
+        a_moments = moments_at(net.sums + layer.a_moments, units)
+        mean, std, spread = _read_moments(a_moments, units, batch)
+        n_alive = 0.0
         for unit in range(units):
-            alive += sums[1 + unit]
-        row[records.DEAD_FRACTION * stride] = (units - alive) / units
+            n_alive += net.sums[layer.alive + unit]
+        row.dead_fraction = (units - n_alive) / units
         if layer.saturated_below:
-            row[records.SATURATED_FRACTION * stride] = sums[0] / (units * batch)
-    row[records.ACT_MEAN * stride] = mean
-    row[records.ACT_STD * stride] = std
-    row[records.ACT_SPREAD * stride] = spread
+            row.saturated_fraction = net.sums[layer.saturated] / (units * batch)
+    row.act_mean, row.act_std, row.act_spread = mean, std, spread

@@ -1,1 +1,1 @@
-"""Inits, the memory plan and `Network`. The only caller of the training loop."""
+"""`Network`: a stack of one, with its preparation, its file and its PyTorch twin."""

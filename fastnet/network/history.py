@@ -3,7 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from fastnet.network.training import STATUSES, Columns, Training
+from fastnet.training.logbook import Columns
+from fastnet.training.stack import Stack
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,21 +17,27 @@ def _frame(columns: Columns) -> "pd.DataFrame":
 
 
 class History:
-    """One call's rows of the `curves` and `layers` tables, and how it ended."""
+    """One call's rows of the `curves` and `layers` tables, and how it ended.
 
-    def __init__(self, training: Training) -> None:
-        run = training.runs[0]
-        self.status = str(STATUSES[run["status"]])
-        self.steps_done = int(run["step"])
-        self.best_step = int(run["best_step"]) if run["best_step"] >= 0 else None
-        self._curves, self._layers = training.tables()
+    Attributes:
+        status: "completed", "stopped" by patience, or "diverged".
+        steps_done: By the network in all, earlier calls included.
+        best_step: With patience, the step whose weights were kept.
+    """
+
+    def __init__(self, stack: Stack) -> None:
+        [self.status], [self.best_step] = stack.statuses, stack.best_steps
+        self.steps_done = int(stack.steps[0])
+        self._curves, self._layers = stack.logs()
 
     @cached_property
     def curves(self) -> "pd.DataFrame":
+        """A row for each logged step."""
         return _frame(self._curves)
 
     @cached_property
     def layers(self) -> "pd.DataFrame":
+        """A row for each logged step and layer."""
         return _frame(self._layers)
 
     def __repr__(self) -> str:

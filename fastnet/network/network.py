@@ -5,84 +5,78 @@ import os
 import threading
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fastnet.data.dataset import Rows
+from fastnet.data.dataset import Rows, Split
 from fastnet.data.preparation import Preparation
-from fastnet.kernels import records
-from fastnet.kernels.passes import MAX_STATES
-from fastnet.network import initialize, memory, saving
-from fastnet.network.engine import Engine
+from fastnet.kernels.layout import Parameters
+from fastnet.network import saving
 from fastnet.network.history import History
-from fastnet.network.layout import Layout, Parameters
-from fastnet.network.scoring import Scorer
-from fastnet.network.timetable import Timetable
-from fastnet.network.training import Training, n_copies, set_run_settings
+from fastnet.network.saving import Contents
 from fastnet.plumbing.blas import one_blas_thread
 from fastnet.plumbing.errors import InputError
-from fastnet.settings import parse
-from fastnet.settings.config import Config, override, parse_single, resolve
+from fastnet.plumbing.files import replacing
+from fastnet.settings.config import override, parse_single, resolve
+from fastnet.settings.keywords import document, takes
 from fastnet.settings.table import MODEL, SETTINGS, SWEPT
+from fastnet.training import initialize, memory
+from fastnet.training.scoring import Scorer
+from fastnet.training.timetable import Timetable
 
 if TYPE_CHECKING:
     import torch
 
-NETWORK_SETTINGS = MODEL | {name: SETTINGS[name] for name in ("task", "seed")}
+NETWORK_SETTINGS = MODEL | {
+    "task": SETTINGS["task"],
+    "seed": replace(SETTINGS["seed"], default=0, help="Of the first weights, batches and dropout."),
+}
 FIT_SETTINGS = {name: setting for name, setting in SWEPT.items() if name not in MODEL}
-OPTIMIZER_SETTINGS = ("lr", "momentum", "weight_decay")  # their defaults follow the optimizer
+# `sizes` says what these would.
+_SHOWN = {n: s for n, s in NETWORK_SETTINGS.items() if n not in ("depth", "width", "hidden")}
 
 
 class Network:
-    """`Network([3, 4, 1], activation="relu", task="binary")` has 3 inputs and 4 hidden units.
+    """One dense network. x is always (samples, features), and is not rescaled.
 
-    It takes a sweep's model settings, `task` (by default from the first targets) and `seed`.
-    x is always (samples, features), and a network built this way never rescales it.
+    Args:
+        sizes: From the inputs to the outputs: [3, 4, 1] has one hidden layer of 4 units.
+        **settings
+
+    >>> import fastnet
+    >>> x, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["no", "yes", "yes", "no"]
+    >>> net = fastnet.Network([2, 16, 1], activation="tanh")
+    >>> net.fit(x, y, lr=0.01).status
+    'completed'
+    >>> net.predict(x).tolist()
+    ['no', 'yes', 'yes', 'no']
     """
 
+    @takes(_SHOWN)
     def __init__(self, sizes: Sequence[int], **settings: Any) -> None:
-        self._set_up(sizes, parse_single(settings, NETWORK_SETTINGS))
-        self._scales = initialize.scales(self._config, self._layout)
-        initialize.warn_of_critical(self._config)
+        self._hold(Contents.blank(sizes, parse_single(settings, NETWORK_SETTINGS), {}))
         with one_blas_thread():
-            stack = self._layout.views(self._states)
-            initialize.draw_parameters(self._config, self._scales, self.seed, stack, 0)
-        self._awaits_data = self._config.init.name == "lsuv"
+            self._stack.start()
+        initialize.warn_of_critical(self._stack.configs[0])
 
-    def _set_up(self, sizes: Sequence[int], model: dict[str, Any]) -> None:
-        try:
-            n_features, *hidden, n_outputs = parse.widths(np.atleast_1d(sizes).tolist())
-        except (TypeError, ValueError):
-            raise InputError(
-                f"sizes must be whole numbers from the inputs to the outputs, such as [3, 4, 1], "
-                f"not {sizes!r}."
-            ) from None
-        self._task: str | None = model.pop("task", None)
-        self.seed: int = model.pop("seed", 0)
-        if model.setdefault("hidden", tuple(hidden)) != tuple(hidden):
-            raise InputError("hidden disagrees with sizes. Leave hidden out.")
-        self._model = model
-        self._config = resolve(model, n_features)
-        layout = self._layout = Layout(self._config, n_features, n_outputs)
-        copies = 3 + MAX_STATES  # whatever fit may ask for; untouched pages cost nothing
-        needed = copies * layout.n_weights * layout.dtype.itemsize
-        memory.require_room(needed, layout)
-        self._states = layout.new_states(1, copies)
-        self._parameters = layout.views(self._states[0])
-        self._run = np.zeros(1, records.RUN)
-        self._run["seed"] = self.seed
-        self._preparation: Preparation | None = None
-        self._training: dict[str, Any] = {}  # the settings of the last fit
-        self._batches = (0, 0)  # its rows and batch size
-        self._idle_engines: list[Engine] = []
+    def _hold(self, contents: Contents) -> None:
+        self._contents, self._stack = contents, contents.stack
+        self._parameters = contents.stack.views(0)
         self._lock = threading.RLock()  # held by whatever uses or changes the training state
-        if self._task:
-            self._prepared()  # refuses a task that does not fit the outputs
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        return self._layout.sizes
+        """From the inputs to the outputs."""
+        return self._stack.layout.sizes
+
+    @property
+    def seed(self) -> int:
+        """Of the first weights, the batches and dropout."""
+        return self._stack.seeds[0]
 
     @property
     def weights(self) -> tuple[np.ndarray, ...]:
@@ -91,6 +85,7 @@ class Network:
 
     @property
     def biases(self) -> tuple[np.ndarray, ...]:
+        """By layer, (fan_out,), and writable."""
         return self._parameters.biases
 
     @property
@@ -100,31 +95,35 @@ class Network:
 
     @property
     def n_params(self) -> int:
-        return self._layout.n_params
+        """How many numbers are trained."""
+        return self._stack.layout.n_params
 
     @property
     def steps_done(self) -> int:
-        return int(self._run["step"][0])
+        """By all calls of `fit` together."""
+        return int(self._stack.steps[0])
 
     @property
     def task(self) -> str | None:
-        return self._preparation.task if self._preparation else self._task
+        """As it was given, or as the first fit found it."""
+        preparation = self._contents.preparation
+        return preparation.task if preparation else self._contents.task
 
     @property
-    def classes(self) -> Any:
+    def classes(self) -> list[Any] | None:
         """The labels, in the order of `predict_proba`'s columns."""
         return self._prepared().classes
 
     def _prepared(self, y: Any = None) -> Preparation:
         """The first fit settles the task and the labels. Until then they follow the call."""
-        if self._preparation:
-            return self._preparation
+        if self._contents.preparation:
+            return self._contents.preparation
         n_features, *_, n_outputs = self.sizes
         assumed = None if y is not None else "multiclass" if n_outputs > 1 else "binary"
-        return Preparation.bare(n_features, n_outputs, self._task or assumed, y)
+        return Preparation.bare(n_features, n_outputs, self.task or assumed, y)
 
     def _rows(self, preparation: Preparation, x: Any, y: Any) -> Rows:
-        dtype = self._layout.dtype
+        dtype = self._stack.layout.dtype
         rows = Rows(preparation.features(x, dtype), preparation.targets(y, dtype))
         if len(rows.x) != len(rows.y) or not len(rows.x):
             raise InputError(
@@ -133,160 +132,202 @@ class Network:
             )
         return rows
 
-    def _finish_init(self, x: np.ndarray, batch: int) -> None:
-        """lsuv needs data, so it rescales the weights on the first rows that the network sees."""
-        if not (self._awaits_data and len(x)):
-            return
-        with self._lock:
-            if self._awaits_data:  # unless another thread came first
-                rows = initialize.lsuv_rows(x, batch, self.seed)
-                initialize.calibrate(self._layout, self._scales, self._states[0], rows)
-                self._awaits_data = False
-
     def _features(self, x: Any) -> np.ndarray:
-        features = self._prepared().features(x, self._layout.dtype)
-        self._finish_init(features, len(features))
+        features = self._prepared().features(x, self._stack.layout.dtype)
+        if self._stack.awaits_rows:
+            with self._lock:
+                self._stack.calibrate(features, len(features))
         return features
 
-    def forward(self, x: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    def _outputs(self, x: Any) -> np.ndarray:
+        return self._stack.outputs(self._features(x))[0].T
+
+    def prepare(self, x: ArrayLike) -> np.ndarray:
+        """x as the first layer sees it. A sweep's network encodes, imputes and scales it.
+
+        Args:
+            x: Rows, as `predict` takes them.
+
+        >>> Network([2, 1]).prepare([[1, 2]])
+        array([[1., 2.]], dtype=float32)
+        """
+        return self._prepared().features(x, self._stack.layout.dtype)
+
+    def forward(self, x: ArrayLike) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Every layer's z = W h + b and its activation, each (samples, units), in evaluation mode.
 
         The output layer is linear, so its activation is its z. Activations come before any skip.
+
+        Args:
+            x: Rows, as `predict` takes them.
+
+        >>> zs, activations = Network([2, 8, 1]).forward([[1, 2], [3, 4], [5, 6]])
+        >>> [z.shape for z in zs]
+        [(3, 8), (3, 1)]
         """
-        features = self._features(x)
-        engine = Engine(self._layout, max(len(features), 1), keep_all=True)
-        engine.infer(self._states, features)
-        zs, activations = (
-            [
-                engine.read(layer, place)[: len(features)].copy()
-                for layer in range(len(self.weights))
-            ]
-            for place in "za"
-        )
+        zs, activations = self._stack.layer_values(self._features(x))
         return zs, activations
 
-    def _outputs(self, x: Any) -> np.ndarray:
-        features = self._features(x)
-        try:  # an engine is kept between calls, but never shared by threads
-            engine = self._idle_engines.pop()
-        except IndexError:
-            engine = Engine(self._layout, self._layout.piece_for(0))
-        outputs = engine.infer(self._states, features)[0][0].T
-        self._idle_engines.append(engine)
-        return outputs
+    def predict(self, x: ArrayLike) -> np.ndarray:
+        """Labels or values: (samples,), or (samples, targets) where there are several.
 
-    def predict(self, x: Any) -> np.ndarray:
-        """Labels or values: (samples,), or (samples, targets) where there are several."""
+        Args:
+            x: An array or a DataFrame. A sweep's network also takes a file's path.
+
+        >>> Network([2, 8, 3]).predict([[1, 2], [3, 4]]).shape
+        (2,)
+        """
         return self._prepared().predictions(self._outputs(x))
 
-    def predict_proba(self, x: Any) -> np.ndarray:
-        """(samples, classes), with the labels sorted."""
+    def predict_proba(self, x: ArrayLike) -> np.ndarray:
+        """(samples, classes), in the order of `classes`.
+
+        Args:
+            x: Rows, as `predict` takes them.
+
+        >>> Network([2, 1], init="zeros").predict_proba([[1, 2]])
+        array([[0.5, 0.5]])
+        """
         return self._prepared().probabilities(self._outputs(x))
 
-    def gradients(self, x: Any, y: Any) -> tuple[float, list[np.ndarray], list[np.ndarray]]:
+    def gradients(
+        self, x: ArrayLike, y: ArrayLike
+    ) -> tuple[float, list[np.ndarray], list[np.ndarray]]:
         """The mean loss over these rows, and its gradients for `weights` and for `biases`.
 
         In training mode, with the dropout mask of the coming step. Nothing is changed.
+
+        Args:
+            x: Rows, as `predict` takes them.
+            y: Their targets.
+
+        >>> Network([1, 1], init="zeros", task="regression").gradients([[2]], [3])
+        (9.0, [array([[-12.]], dtype=float32)], [array([-6.], dtype=float32)])
         """
         preparation = self._prepared(y)
         rows = self._rows(preparation, x, y)
-        config = resolve(self._model | {"steps": 0, "batch_size": "full"}, self.sizes[0])
+        memory.require_room(memory.stack_bytes(self._stack.layout, len(rows.x)), self.n_params)
         with self._lock:
-            training = self._start(config, preparation.task, rows, 0, self._run.copy())
-            training.run(rows)
-        engine = training.engine
-        gradient = self._layout.views(engine.work[engine.scratch.places["gradient"] :])
-        dw, db = ([array.copy() for array in arrays] for arrays in gradient[:2])
-        return float(training.tables()[0]["loss"][0]), dw, db
+            [(loss, gradient)] = self._stack.gradient(rows, preparation.task)
+        return loss, [w.copy() for w in gradient.weights], [b.copy() for b in gradient.biases]
 
+    @takes(FIT_SETTINGS)
     def fit(
-        self, x: Any, y: Any, validation: tuple[Any, Any] | None = None, **settings: Any
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        validation: tuple[ArrayLike, ArrayLike] | None = None,
+        **settings: Any,
     ) -> History:
-        """Train, with a sweep's training settings. `validation` is (x, y).
+        """Train. A later call goes on where this one stopped, and keeps the settings that it does
+        not name.
 
-        A later call goes on where this one stopped, and keeps the settings that it does not name.
+        Args:
+            x: Rows, as `predict` takes them.
+            y: Their labels or values.
+            validation: (x, y) to score as training goes on, and for `patience` to watch.
+            **settings
+
+        >>> net = Network([1, 8, 1], task="regression")
+        >>> history = net.fit([[0], [1], [2]], [1, 3, 5], steps=200, optimizer="sgd", lr=0.05)
+        >>> bool(history.curves.loss.iloc[-1] < 0.01)
+        True
+        >>> net.fit([[0], [1], [2]], [1, 3, 5], steps=50).steps_done
+        250
         """
         if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
             raise InputError("validation must be a pair of rows and targets: (x, y).")
         with self._lock:
             preparation = self._prepared(y).fitted_on(x)
             val = self._rows(preparation, *validation) if validation is not None else None
-            return self._fit(preparation, self._rows(preparation, x, y), val, settings)
-
-    def _fit(
-        self, preparation: Preparation, train: Rows, val: Rows | None, given: dict[str, Any]
-    ) -> History:
-        changes = parse_single(given, FIT_SETTINGS)
-        forgotten = {*given, *(() if val else ("patience",))}
-        before = resolve(self._model | self._training, self.sizes[0])["optimizer"]
-        if new_optimizer := changes.get("optimizer", before) != before:
-            forgotten.update(OPTIMIZER_SETTINGS)
-        kept = {name: value for name, value in self._training.items() if name not in forgotten}
-        settings = override(kept, changes)
-        config = resolve(self._model | settings, self.sizes[0])
-        training = self._start(config, preparation.task, train, len(val.x) if val else 0, self._run)
-        self._preparation, self._training = preparation, settings
-        if new_optimizer:
-            size = self._layout.n_weights
-            self._states[:, 2 * size : n_copies(config) * size], self._run["updates"] = 0, 0
-        self._batches = len(train.x), training.timetable.batch
-        training.run(train, Scorer(val, preparation.task, self.sizes[-1]) if val else None)
-        history = History(training)
-        if history.status == "diverged":
-            text = f"Training diverged at step {history.steps_done}. Lower lr, or change init."
-            warnings.warn(text, RuntimeWarning, stacklevel=3)
-        return history
-
-    def _start(
-        self, config: Config, task: str, train: Rows, n_val: int, run: np.ndarray
-    ) -> Training:
-        layout = self._layout
-        timetable = Timetable.of(config, len(train.x), n_val, self.steps_done)
-        needed = memory.stack_bytes(layout, timetable.batch) + memory.run_bytes(
-            layout, timetable, 0, n_val
-        )
-        memory.require_room(needed, layout)
-        self._finish_init(train.x, timetable.batch)
-        n, cursor = len(train.x), run["cursor"][0]
-        goes_on = self._batches == (n, timetable.batch) and n - cursor >= timetable.shortest_batch
-        if cursor and not goes_on:
-            run["epoch"], run["cursor"] = run["epoch"] + 1, 0
-        set_run_settings(run, [config], timetable)
-        return Training(config, layout, timetable, task, self._states, run)
+            split = Split(self._rows(preparation, x, y), val, None, preparation)
+            return fit_prepared(self, split, settings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an .npz file with all that predicting and further fitting need."""
-        with self._lock:
-            saving.save(self, path)
+        """Write an .npz file with all that predicting and further fitting need.
+
+        Args:
+            path: The file, which is replaced if it exists.
+
+        >>> Network([3, 4, 1]).save("net.npz")
+        """
+        with self._lock, replacing(Path(path).expanduser()) as file:
+            saving.write(self._contents, file)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Network":
-        """Open what `save` wrote. Nothing in the file is unpickled or run."""
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open what `save` wrote. Nothing in the file is unpickled or run.
+
+        Args:
+            path: The file.
+
+        >>> Network([3, 4, 1]).save("net.npz")
+        >>> Network.load("net.npz").sizes
+        (3, 4, 1)
+        """
         network = cls.__new__(cls)
-        saving.restore(network, os.path.expanduser(path))
+        network._hold(saving.read(os.path.expanduser(path)))
         return network
 
     def __getstate__(self) -> bytes:
         buffer = io.BytesIO()
         with self._lock:
-            saving.write(self, buffer)
+            saving.write(self._contents, buffer)
         return buffer.getvalue()
 
     def __setstate__(self, state: bytes) -> None:
-        saving.restore(self, io.BytesIO(state))
+        self._hold(saving.read(io.BytesIO(state)))
 
     def to_torch(self) -> "torch.nn.Module":
-        """A copy as a PyTorch module in evaluation mode: from prepared features to logits."""
+        """A copy as a PyTorch module in evaluation mode: from prepared features to logits.
+
+        >>> [type(module).__name__ for module in Network([3, 4, 1]).to_torch()]
+        ['Linear', 'ReLU', 'Linear']
+        """
         from fastnet.network.torch_export import to_torch
 
-        if self._awaits_data:
+        if self._stack.awaits_rows:
             raise InputError("lsuv has seen no data yet. Call net.forward(x) or net.fit first.")
-        return to_torch(self._layout, self._parameters, self._config["dropout"])
-
-    def prepare(self, x: Any) -> np.ndarray:
-        """x as the first layer sees it. A sweep's network encodes, imputes and scales it."""
-        return self._prepared().features(x, self._layout.dtype)
+        return to_torch(self._stack)
 
     def __repr__(self) -> str:
-        model = f"activation={self._config['activation']!r}, init={self._config['init']!r}"
+        [config] = self._stack.configs
+        model = f"activation={config['activation']!r}, init={config['init']!r}"
         return f"<Network {list(self.sizes)}, {model}, after {self.steps_done:,} steps>"
+
+
+document(Network, _SHOWN)
+
+
+def _settings_for_fit(contents: Contents, given: dict[str, Any], has_val: bool) -> dict[str, Any]:
+    """Those of the last fit, less what this one replaces."""
+    changes, [config] = parse_single(given, FIT_SETTINGS), contents.stack.configs
+    forgotten = {*given, *(() if has_val else ("patience",))}
+    if changes.get("optimizer", config["optimizer"]) != config["optimizer"]:
+        forgotten.update(name for name, s in FIT_SETTINGS.items() if "optimizer" in s.follows)
+    kept = {name: value for name, value in contents.training.items() if name not in forgotten}
+    return override(kept, changes)
+
+
+def fit_prepared(network: Network, split: Split, given: dict[str, Any]) -> History:
+    """`Network.fit` on rows that are prepared already. The network takes over their preparation."""
+    contents, stack, task = network._contents, network._stack, split.preparation.task
+    settings = _settings_for_fit(contents, given, split.val is not None)
+    config = resolve(contents.model | settings, network.sizes[0])
+    n_val = len(split.val.x) if split.val else 0
+    timetable = Timetable.of(config, len(split.train.x), n_val, network.steps_done)
+    needed = memory.stack_bytes(stack.layout, timetable.batch)
+    needed += memory.run_bytes(stack.layout, timetable, 0, n_val)
+    memory.require_room(needed, network.n_params)
+    val = Scorer(split.val, task, network.sizes[-1]) if split.val else None
+    stack.begin([config], timetable, task, split.train, val)
+    contents.preparation, contents.training = split.preparation, settings
+    try:
+        stack.advance()
+        history = History(stack)
+    finally:
+        stack.end()
+    if history.status == "diverged":
+        text = f"Training diverged at step {history.steps_done}. Lower lr, or change init."
+        warnings.warn(text, RuntimeWarning, stacklevel=3)
+    return history

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import fastnet
 from fastnet.data.dataset import load_dataset
-from fastnet.network.network import FIT_SETTINGS, Network
+from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared
 from fastnet.plumbing.errors import InputError, unknown
+from fastnet.plumbing.version import __version__
 from fastnet.settings.config import activations_of, is_unset, parse_single
 from fastnet.settings.corrections import corrections_for, is_outdated
 from fastnet.settings.table import DATA, MODEL, READING, SOURCES
@@ -49,7 +49,7 @@ def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given
         corrected = f", or fastnet {release} read or split them in a way that has been corrected"
         raise InputError(
             f"The contents of {dataset.name} are not those that this run trained on"
-            f"{corrected if release != fastnet.__version__ else ''}, so it cannot be repeated. "
+            f"{corrected if release != __version__ else ''}, so it cannot be repeated. "
             "Pass the original as data=..., or run the sweep again."
         )
     split = dataset.split(0 if is_unset(row["fold"]) else int(row["fold"]), row["dtype"])
@@ -57,8 +57,9 @@ def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given
     model["activation"] = activations_of(row["activation"], row["activation_code"], sweeps)
     widths = MODEL["hidden"].parse(row["hidden"])
     sizes = split.preparation.n_features, *widths, dataset.n_outputs
-    network = Network(sizes, task=dataset.task, seed=row["seed"], **model)
-    if network._config.init.code != (None if is_unset(row["init_code"]) else row["init_code"]):
+    init_code = MODEL["init"].parse(row["init"]).code
+    if init_code != (None if is_unset(row["init_code"]) else row["init_code"]):
         raise InputError("That is not the init that this run used, or it was edited since.")
-    network._fit(split.preparation, split.train, split.val, {n: row[n] for n in FIT_SETTINGS})
+    network = Network(sizes, task=dataset.task, seed=row["seed"], **model)
+    fit_prepared(network, split, {name: row[name] for name in FIT_SETTINGS})
     return network

@@ -8,8 +8,9 @@ from torch import nn
 
 from fastnet.catalogue.activations import Activation
 from fastnet.catalogue.formula import COMPARISONS, Formula
-from fastnet.kernels.records import BATCH_NORM
-from fastnet.network.layout import Layout, Parameters
+from fastnet.catalogue.norms import EPSILON, Norm
+from fastnet.kernels.layout import Parameters
+from fastnet.training.stack import Stack
 
 
 class Residual(nn.Sequential):
@@ -28,7 +29,7 @@ class _WithOwnSlope(torch.autograd.Function):
             result = function(first != 0 if name == "where" else first, *rest)
             return result.to(z.dtype) if name in COMPARISONS else result
 
-        value, context.slope = formula(z, apply)
+        value, context.slope = formula(z, apply=apply)
         return value + torch.zeros_like(z)
 
     @staticmethod
@@ -56,7 +57,18 @@ def _filled(module: nn.Module, **arrays: np.ndarray) -> nn.Module:
     return module
 
 
-def to_torch(layout: Layout, parameters: Parameters, dropout: float) -> nn.Module:
+def _norm(norm: Norm, parameters: Parameters, layer: int, dtype: torch.dtype) -> nn.Module:
+    names = {"weight": "gammas", "bias": "betas"}
+    names |= {"running_mean": "running_means", "running_var": "running_variances"}
+    arrays = {theirs: getattr(parameters, ours) for theirs, ours in names.items()}
+    units = len(parameters.biases[layer])
+    module = getattr(nn, str(norm.torch_module))(units, eps=EPSILON, dtype=dtype)
+    return _filled(module, **{name: found[layer] for name, found in arrays.items() if found})
+
+
+def to_torch(stack: Stack) -> nn.Module:
+    """Of its first run."""
+    layout, parameters, dropout = stack.layout, stack.views(0), stack.configs[0]["dropout"]
     dtype, modules = getattr(torch, layout.dtype.name), []
     for k, (fan_out, fan_in) in enumerate(layout.shapes):
         linear = nn.utils.skip_init(nn.Linear, fan_in, fan_out, dtype=dtype)
@@ -64,14 +76,8 @@ def to_torch(layout: Layout, parameters: Parameters, dropout: float) -> nn.Modul
         if k == len(layout.activations):
             modules += block
             break
-        if layout.norm == BATCH_NORM:
-            mean, variance = parameters.running_means[k], parameters.running_variances[k]
-            norm = nn.BatchNorm1d(fan_out, dtype=dtype)
-            block.append(_filled(norm, running_mean=mean, running_var=variance))
-        elif layout.norm:
-            block.append(nn.LayerNorm(fan_out, dtype=dtype))
-        if layout.norm:
-            _filled(block[-1], weight=parameters.gammas[k], bias=parameters.betas[k])
+        if layout.norm.name != "none":
+            block.append(_norm(layout.norm, parameters, k, dtype))
         activation = layout.activations[k]
         if activation.torch_module:
             block.append(getattr(nn, activation.torch_module)(*activation.arguments))

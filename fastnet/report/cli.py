@@ -10,12 +10,12 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.files import replacing
 
 if TYPE_CHECKING:
-    from fastnet.results import Results
+    from fastnet.analysis.reader import Reader
 
 TITLE = "fastnet: "  # also how a report is told from a page of the user's own
 
 
-def _report(results: "Results", folders: list[Path], out: Path, file_format: str) -> None:
+def _report(results: "Reader", folders: list[Path], out: Path, file_format: str) -> None:
     from fastnet.plumbing.wording import joined
     from fastnet.report.page import page  # too slow an import for --help
     from fastnet.report.terminal import ranking

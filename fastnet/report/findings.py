@@ -9,11 +9,11 @@ import pandas as pd
 from fastnet.analysis.axes import MAIN
 from fastnet.analysis.groups import conditions_on, describe
 from fastnet.analysis.labels import all_named, repeats, spell, spell_score, unscored
+from fastnet.analysis.reader import Reader
 from fastnet.analysis.summary import higher_is_better, on_edge, summarise
-from fastnet.analysis.symptoms import progress
-from fastnet.analysis.verdicts import GOOD_ACCURACY_GAIN, SOME_LOSS_GAIN, VERDICTS
+from fastnet.diagnosis.symptoms import progress
+from fastnet.diagnosis.verdicts import GOOD_ACCURACY_GAIN, SOME_LOSS_GAIN, VERDICTS
 from fastnet.plumbing.wording import counted
-from fastnet.results import Results
 
 
 class Ranking(NamedTuple):
@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
     example: str  # one run's evidence, where it failed
 
 
-def rank(results: Results, most: int) -> Ranking:
+def rank(results: Reader, most: int) -> Ranking:
     """The best configurations, and what to keep in mind about the first."""
     runs, ((dataset, rank_by),) = results.runs, results.rank_by.items()
     rows, _, metric = rank_by.partition("_")
@@ -54,7 +54,7 @@ def rank(results: Results, most: int) -> Ranking:
     return Ranking(heading, table, [*gaps, *_notes(results, summary)])
 
 
-def _notes(results: Results, summary: pd.DataFrame) -> Iterator[str]:
+def _notes(results: Reader, summary: pd.DataFrame) -> Iterator[str]:
     best, runs = summary.iloc[0], results.runs
     rank_by = best["rank_by"]
     constant = runs[f"constant_{rank_by}"][runs["config_id"] == best["config_id"]].mean()
@@ -76,7 +76,7 @@ def _notes(results: Results, summary: pd.DataFrame) -> Iterator[str]:
         yield f"Its lr, {spell(best['lr'])}, is the {edge} tried: a better one may lie beyond."
 
 
-def outcomes(results: Results, diagnose: bool = True) -> list[Outcome]:
+def outcomes(results: Reader, diagnose: bool = True) -> list[Outcome]:
     """Which runs met which fate. Without `diagnose`, the fates come from the final scores alone."""
     runs = results.runs
     names: tuple[str, ...]
@@ -101,7 +101,7 @@ def outcomes(results: Results, diagnose: bool = True) -> list[Outcome]:
     return found
 
 
-def _example(results: Results, verdicts: pd.DataFrame) -> str:
+def _example(results: Reader, verdicts: pd.DataFrame) -> str:
     """The evidence of the deepest of the runs that get the commonest advice."""
     typical = verdicts.index[verdicts["advice"] == verdicts["advice"].mode()[0]]
     at = results.runs.loc[typical].sort_values(["depth", "width"], kind="stable").index[-1]

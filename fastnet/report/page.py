@@ -10,11 +10,11 @@ import pandas as pd
 
 from fastnet.analysis.axes import MAIN
 from fastnet.analysis.labels import Sweep, spell
+from fastnet.analysis.reader import Reader
 from fastnet.figures.colours import VERDICT_COLOURS
 from fastnet.plumbing.wording import counted
 from fastnet.report.findings import outcomes, rank
 from fastnet.report.terminal import is_quick_to_diagnose
-from fastnet.results import Results
 
 MOST_RANKED, MOST_FAILURES = 20, 300
 MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
@@ -42,7 +42,7 @@ def _badge(verdict: str) -> Html:
     return tag("span", verdict, class_="verdict", style=style)
 
 
-def _findings(results: Results, most: int, diagnose: bool = True) -> Iterator[Html]:
+def _findings(results: Reader, most: int, diagnose: bool = True) -> Iterator[Html]:
     heading, table, notes = rank(results, most)
     yield tag("h3", heading)
     yield _table(table.columns, table.to_numpy())
@@ -55,7 +55,7 @@ def _findings(results: Results, most: int, diagnose: bool = True) -> Iterator[Ht
     yield _table(["verdict", "runs", "which, and an example"], rows)
 
 
-def _failures(results: Results) -> Iterator[Html]:
+def _failures(results: Reader) -> Iterator[Html]:
     """The evidence for each configuration and verdict, from its first run."""
     settings = results.axes or list(MAIN)
     runs = pd.concat([results.runs[["config_id", *settings]], results.verdicts()], axis=1)
@@ -81,7 +81,7 @@ def _failures(results: Results) -> Iterator[Html]:
     yield tag("details", tag("summary", title), table)
 
 
-def _figures(results: Results, file_format: str) -> Iterator[Html]:
+def _figures(results: Reader, file_format: str) -> Iterator[Html]:
     from fastnet.figures.files import rendered  # a notebook's repr needs no matplotlib
 
     for name, content in rendered(results, file_format):
@@ -100,7 +100,7 @@ def _commands(sweeps: list[Sweep]) -> Iterator[Html]:
             yield tag("pre", ", ".join(asked))
 
 
-def page(results: Results, title: str, file_format: str = "png") -> str:
+def page(results: Reader, title: str, file_format: str = "png") -> str:
     """The report: for each data set, its ranking, verdicts, figures and commands."""
     body = [tag("h1", title)]
     body += [tag("p", "Only runs with ", tag("code", text)) for text in results.conditions]
@@ -121,7 +121,7 @@ def page(results: Results, title: str, file_format: str = "png") -> str:
     return "<!doctype html>\n" + tag("html", head, tag("body", *body), lang="en")
 
 
-def overview(results: Results) -> str:
+def overview(results: Reader) -> str:
     """What a notebook shows for a `Results`."""
     parts = [tag("p", repr(results).strip("<>"))]
     if len(results):

@@ -2,18 +2,18 @@
 
 import textwrap
 
+from fastnet.analysis.reader import Reader
 from fastnet.report.findings import Outcome, outcomes, rank
-from fastnet.results import Results
 
 WIDTH = 100
 QUICK_ROWS = 2_000_000  # of the layers table: what can be diagnosed in about a second
 
 
-def is_quick_to_diagnose(results: Results) -> bool:
+def is_quick_to_diagnose(results: Reader) -> bool:
     return (results.runs["n_logged"] * (results.runs["depth"] + 1)).sum() <= QUICK_ROWS
 
 
-def ranking(results: Results, most: int = 5, quick: bool = True) -> str:
+def ranking(results: Reader, most: int = 5, quick: bool = True) -> str:
     """For each data set: the best configurations, then which runs learned, and why others did not.
 
     With `quick`, a sweep whose layers would be slow to read is judged on its final scores alone.

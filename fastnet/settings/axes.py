@@ -8,7 +8,7 @@ import numpy as np
 
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.config import is_left_out
-from fastnet.settings.table import Setting
+from fastnet.settings.setting import Setting
 
 MAX_RUNS = 1_000_000
 _RANGE = re.compile(r"\s*(logspace|linspace|range)\s*\((.*)\)\s*", re.IGNORECASE)

@@ -1,8 +1,8 @@
 """One configuration: parsed settings with defaults filled in, and those without effect unset."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ import numpy as np
 from fastnet.catalogue.activations import ACTIVATIONS, Activation
 from fastnet.catalogue.formula import Formula
 from fastnet.catalogue.inits import Init
-from fastnet.catalogue.optimizers import OPTIMIZERS
+from fastnet.catalogue.norms import NORMS, Norm
+from fastnet.catalogue.optimizers import OPTIMIZERS, Optimizer
 from fastnet.catalogue.own import stored_activation
 from fastnet.plumbing.digest import digest
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings import parse
-from fastnet.settings.table import MODEL, NULLABLE, RIVALS, SWEPT, Setting
+from fastnet.settings.setting import Setting
+from fastnet.settings.table import MODEL, RIVALS, SETTINGS, SWEPT
 
 DEFAULTS: dict[str, Any] = {
     name: None if setting.default is None else setting.parse(setting.default)
@@ -31,15 +33,34 @@ class Meaningless(InputError):
         self.names = names
 
 
-@dataclass(frozen=True, slots=True)
-class Config:
-    values: dict[str, Any]  # every swept setting, as the `runs` table spells it
+_CONDITIONAL = [setting for setting in SWEPT.values() if setting.applies]
+_SPELT = [setting for setting in SWEPT.values() if setting.spell]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Config(Mapping[str, Any]):
+    """Maps each swept setting, and the codes of a user's own functions, to its cell in `runs`."""
+
+    _cells: dict[str, Any]
     widths: tuple[int, ...]
     activations: tuple[Activation, ...]  # one for all the hidden layers, or one for each
     init: Init
 
     def __getitem__(self, name: str) -> Any:
-        return self.values[name]
+        return self._cells[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def changed(self, **cells: Any) -> "Config":
+        """A copy with other values of settings that no other setting follows."""
+        return Config(self._cells | cells, self.widths, self.activations, self.init)
+
+    def as_row(self) -> dict[str, Any]:
+        return self._cells.copy()
 
     @property
     def layer_activations(self) -> tuple[Activation, ...]:
@@ -48,9 +69,26 @@ class Config:
         )
 
     @property
-    def activation_code(self) -> str | None:
-        codes = [activation.code for activation in self.activations if activation.code]
-        return digest(self["activation"], *codes) if codes else None
+    def norm(self) -> Norm:
+        return NORMS[self["norm"]]
+
+    @property
+    def optimizer(self) -> Optimizer:
+        return OPTIMIZERS[self["optimizer"]]
+
+    @property
+    def stack_key(self) -> tuple[Any, ...]:
+        """Equal for the configurations that can share a stack."""
+        return _stacked(self._cells)
+
+    @property
+    def start_key(self) -> tuple[Any, ...]:
+        """Within a stack, equal for those that draw the same first weights from one seed."""
+        return id(self.init), _unstacked_model(self._cells)
+
+
+_stacked = itemgetter("activation_code", *(s.name for s in SWEPT.values() if s.stacked))
+_unstacked_model = itemgetter(*(s.name for s in MODEL.values() if not s.stacked))
 
 
 def is_unset(value: Any) -> bool:
@@ -61,7 +99,7 @@ def is_unset(value: Any) -> bool:
 
 
 def is_left_out(name: str, value: Any) -> bool:
-    return is_unset(value) if name in NULLABLE else value is None
+    return is_unset(value) if name in SETTINGS and SETTINGS[name].nullable else value is None
 
 
 def parse_single(given: Mapping[str, Any], allowed: Mapping[str, Setting]) -> dict[str, Any]:
@@ -83,31 +121,13 @@ def override(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     return {name: value for name, value in base.items() if name not in set_aside} | dict(changes)
 
 
-def spell(name: str, value: Any) -> Any:
-    """A parsed value as the `runs` table holds it."""
-    if value is None:
-        return None
-    if name == "hidden":
-        return _spell_widths(value)
-    if name == "activation":
-        return "-".join(activation.name for activation in value)
-    if name == "init":
-        return value.name
-    return str(value) if name == "batch_size" else value
-
-
-@lru_cache(maxsize=1024)
-def _spell_widths(widths: tuple[int, ...]) -> str:
-    return "-".join(map(str, widths))
-
-
 def _widths(point: Mapping[str, Any]) -> tuple[int, ...]:
     if "hidden" in point:
         widths = point["hidden"]
         for name, implied in ("depth", len(widths)), ("width", max(widths, default=0)):
             if point.get(name, implied) != implied and (widths or name == "depth"):
                 raise Meaningless(
-                    f'hidden = "{_spell_widths(widths)}" has {name} {implied}, '
+                    f'hidden = "{parse.spell_widths(widths)}" has {name} {implied}, '
                     f"not {point[name]}. Give only one of the two.",
                     *("hidden", name),
                 )
@@ -119,56 +139,47 @@ def _widths(point: Mapping[str, Any]) -> tuple[int, ...]:
     return (point.get("width", DEFAULTS["width"]),) * depth
 
 
-def _resolve_model(point: Mapping[str, Any], values: dict[str, Any], n_features: int) -> None:
-    widths = values["hidden"] = _widths(point)
-    values["depth"], values["width"] = len(widths), max(widths, default=0)
-    activations = values["activation"]
-    if len(activations) not in (1, len(widths)):
+def _activations(point: Mapping[str, Any], depth: int) -> tuple[Activation, ...]:
+    activations = point.get("activation", DEFAULTS["activation"])
+    if len(activations) not in (1, depth):
         raise Meaningless(
-            f'activation = "{spell("activation", activations)}" is for {len(activations)} hidden '
-            f"layers, but the network has {len(widths)}.",
+            f'activation = "{parse.spell_activations(activations)}" is for {len(activations)} '
+            f"hidden layers, but the network has {depth}.",
             *("activation", "depth"),
         )
-    if len(activations) > 1 and len({(one.name, one.code) for one in activations}) == 1:
-        values["activation"] = activations[:1]
-    if not widths:
-        values["activation"] = (ACTIVATIONS["identity"],)
-        values.update(norm="none", dropout=0.0, parametrization="standard")
-    if values["residual"]:
-        values["residual"] = any(map(int.__eq__, (n_features, *widths), widths))
-    if values["parametrization"] != "mup":
-        values["base_width"] = None
-    if values["init"].name == "zeros":
-        values["gain"] = 1.0
+    if not depth:
+        return (ACTIVATIONS["identity"],)
+    are_alike = len(activations) == 1 or len({(one.name, one.code) for one in activations}) == 1
+    return activations[:1] if are_alike else activations
 
 
-def _resolve_training(point: Mapping[str, Any], values: dict[str, Any]) -> None:
-    optimizer = OPTIMIZERS[values["optimizer"]]
-    for name in "lr", "momentum", "weight_decay":
-        if values[name] is None or getattr(optimizer, name) is None:
-            values[name] = getattr(optimizer, name)
-    if "epochs" in point:
-        if "steps" in point:
-            raise InputError("steps and epochs both say how long to train. Give only one.")
-        values["steps"] = None
-    if values["schedule"] == "constant":
-        values["total_steps"] = None
-    if values["norm"] == "batch" and values["batch_size"] == 1:
+def resolve(point: Mapping[str, Any], n_features: int) -> Config:
+    """point: parsed values of the swept settings that were given."""
+    if "epochs" in point and "steps" in point:
+        raise InputError("steps and epochs both say how long to train. Give only one.")
+    optimizer = OPTIMIZERS[point.get("optimizer", DEFAULTS["optimizer"])]
+    cells = {**DEFAULTS, **optimizer.defaults, **point}
+    widths, init = _widths(point), cells["init"]
+    activations = _activations(point, len(widths))
+    cells.update(hidden=widths, depth=len(widths), width=max(widths, default=0))
+    cells.update(activation=activations, steps=None if "epochs" in point else cells["steps"])
+    for setting in _SPELT:
+        cells[setting.name] = setting.spelt(cells[setting.name])
+    cells["n_features"] = n_features  # for `has_effect` alone
+    for setting in _CONDITIONAL:
+        if cells[setting.name] != setting.idle_value and not setting.has_effect(cells):
+            cells[setting.name] = setting.idle_value
+    del cells["n_features"]
+    codes = [activation.code for activation in activations if activation.code]
+    cells["activation_code"] = digest(cells["activation"], *codes) if codes else None
+    cells["init_code"] = init.code
+    config = Config(cells, widths, activations, init)
+    if config.norm.across_batch and config["batch_size"] == "1":
         raise Meaningless(
             "Batch norm needs batches of at least 2 rows: one row has no variance. "
             'Raise batch_size, or use norm = "layer".',
             *("norm", "batch_size"),
         )
-
-
-def resolve(point: Mapping[str, Any], n_features: int) -> Config:
-    """point: parsed values of the swept settings that were given."""
-    values = DEFAULTS | dict(point)
-    _resolve_model(point, values, n_features)
-    _resolve_training(point, values)
-    config = Config(values, values["hidden"], values["activation"], values["init"])
-    for name in "hidden", "activation", "init", "batch_size":
-        values[name] = spell(name, values[name])
     return config
 
 

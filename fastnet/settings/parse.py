@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,15 @@ def widths(value: Any) -> tuple[int, ...]:
         return tuple(map(whole(1, MAX_WIDTH), value))
     except ValueError:
         raise ValueError(f'widths from 1 to {MAX_WIDTH:,}, joined as "64-32-16"') from None
+
+
+@lru_cache(maxsize=1024)
+def spell_widths(widths: tuple[int, ...]) -> str:
+    return "-".join(map(str, widths))
+
+
+def spell_activations(activations: tuple[Activation, ...]) -> str:
+    return "-".join(activation.name for activation in activations)
 
 
 def _activation(value: Any) -> Activation:

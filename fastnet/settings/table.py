@@ -1,146 +1,173 @@
-"""The settings."""
+"""The settings, one entry each. `setting.py` says what an entry's fields mean."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from operator import attrgetter
 
 from fastnet.catalogue.activations import ACTIVATIONS
 from fastnet.catalogue.inits import INITS
+from fastnet.catalogue.norms import NORMS
 from fastnet.catalogue.optimizers import OPTIMIZERS
-from fastnet.plumbing.errors import InputError
+from fastnet.catalogue.schedules import SCHEDULES
 from fastnet.settings import parse
 from fastnet.settings.parse import Parser, number, one_of, whole
+from fastnet.settings.setting import Setting
 
 TASKS = ("binary", "multilabel", "multiclass", "regression")
-NORMS = ("none", "batch", "layer")
-SCHEDULES = ("constant", "linear", "cosine")
 METRICS = ("loss", "accuracy", "balanced_accuracy", "auc", "r2")
 SOURCES = ("data", "val_data", "test_data")
 COLUMN_LISTS = ("target", "drop", "categorical")
 # How the sources are read. The data's fingerprint covers all that these change.
 READING = (*COLUMN_LISTS, "encoding", "group", "split_by")
 RANKINGS = tuple(f"{rows}_{metric}" for rows in ("val", "train") for metric in METRICS)
+SOURCE, COLUMNS = "str | PathLike | DataFrame | tuple", "str | int | Sequence[str | int]"
 
 
-@dataclass(frozen=True)
-class Setting:
-    name: str
-    group: str  # data, model, training, repeats or logging
-    column: type | None  # its type in the `runs` table
-    parser: Parser
-    default: Any  # None where it is off, or follows from other settings
-    help: str
-    off: Any = None  # left out of ids at this value, so that a new setting renames no old run
-
-    @property
-    def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
-
-    def parse(self, value: Any) -> Any:
-        try:
-            return self.parser(value)
-        except InputError:
-            raise
-        except ValueError as allowed:
-            raise InputError(f"{self.name} must be {allowed}, not {value!r}.") from None
+def _group(group: str, *settings: Setting) -> dict[str, Setting]:
+    return {setting.name: replace(setting, group=group) for setting in settings}
 
 
-def _group(group: str, *rows: tuple[Any, ...]) -> dict[str, Setting]:
-    return {name: Setting(name, group, *rest) for name, *rest in rows}
+def by_optimizer(name: str, parser: Parser, meaning: str, off: float | None = None) -> Setting:
+    """A setting whose default, and whether it has any effect, follow from the optimizers' rules."""
+    having = {
+        key: found.defaults[name] for key, found in OPTIMIZERS.items() if name in found.defaults
+    }
+    users: dict[float, list[str]] = {}
+    for optimizer, default in having.items():
+        users.setdefault(default, []).append(optimizer)
+    defaults = "; ".join(f"{value:g} for {', '.join(names)}" for value, names in users.items())
+    text = f"{meaning} Left out, {defaults}."
+    applies = None if len(having) == len(OPTIMIZERS) else lambda optimizer: optimizer in having
+    return Setting(
+        name, float, parser, None, text, off=off, applies=applies, follows=("optimizer",)
+    )
+
+
+def _has_hidden_layers(depth: int) -> bool:
+    return depth > 0
+
+
+def _can_skip(hidden: str, n_features: int) -> bool:
+    widths = hidden.split("-")
+    return any(map(str.__eq__, (str(n_features), *widths), widths))
 
 
 # fmt: off
 DATA = _group(
     "data",
-    ("data", str, parse.source, "digits",
-     "A file, a folder of IDX files, or one of digits, moons, circles, spirals, wine, "
-     "breast_cancer, diabetes, mnist, fashion_mnist."),
-    ("target", str, parse.columns, None, "Columns to predict, by name or by position from 0."),
-    ("drop", str, parse.columns, None, "Columns to leave out."),
-    ("categorical", str, parse.columns, None,
-     "Columns that are categories, taken as typed, whatever they look like."),
-    ("encoding", str, parse.encoding, None, "A text file's encoding, such as gbk."),
-    ("task", str, one_of("task", TASKS), None, f"One of {', '.join(TASKS)}. Inferred if left out."),
-    ("val_fraction", float, number(0, 1), None,
-     "Share of rows held out to validate on; 0 trains on all. Left out, data of under 1,000 rows "
-     "get 5 folds and larger data 0.2."),
-    ("folds", int, whole(2, 1000), None, "Cross-validate over this many folds."),
-    ("val_data", str, parse.source, None, "Validation rows from another source."),
-    ("group", str, parse.column, None,
-     "A column whose equal values stay on one side of every split. It is no feature."),
-    ("split_by", str, parse.column, None,
-     "A column of dates or numbers: validation and test rows are the latest. It is no feature."),
-    ("split_seed", int, whole(0, 2**32 - 1), 0, "Moves the split. A network's seed never does.", 0),
-    ("test_fraction", float, number(0, 1), None,
-     "Share of rows scored once, at the end. They never rank anything.", 0),
-    ("test_data", str, parse.source, None, "Test rows from another source."),
-    ("standardize", bool, parse.boolean, True,
-     "Standardise each column on the training rows; images are divided by their full scale."),
+    Setting("data", str, parse.source, "digits",
+            "A file, a folder of IDX files, or one of digits, moons, circles, spirals, wine, "
+            "breast_cancer, diabetes, mnist, fashion_mnist.", accepts=SOURCE),
+    Setting("target", str, parse.columns, None,
+            "Columns to predict, by name or by position from 0.", accepts=COLUMNS),
+    Setting("drop", str, parse.columns, None, "Columns to leave out.", accepts=COLUMNS),
+    Setting("categorical", str, parse.columns, None,
+            "Columns that are categories, taken as typed, whatever they look like.",
+            accepts=COLUMNS),
+    Setting("encoding", str, parse.encoding, None, "A text file's encoding, such as gbk."),
+    Setting("task", str, one_of("task", TASKS), None,
+            f"One of {', '.join(TASKS)}. Inferred if left out."),
+    Setting("val_fraction", float, number(0, 1), None,
+            "Share of rows held out to validate on; 0 trains on all. Left out, data of under "
+            "1,000 rows get 5 folds and larger data 0.2."),
+    Setting("folds", int, whole(2, 1000), None, "Cross-validate over this many folds."),
+    Setting("val_data", str, parse.source, None, "Validation rows from another source.",
+            accepts=SOURCE),
+    Setting("group", str, parse.column, None,
+            "A column whose equal values stay on one side of every split. It is no feature."),
+    Setting("split_by", str, parse.column, None,
+            "A column of dates or numbers: validation and test rows are the latest. It is no "
+            "feature."),
+    Setting("split_seed", int, whole(0, 2**32 - 1), 0,
+            "Moves the split. A network's seed never does.", off=0),
+    Setting("test_fraction", float, number(0, 1), None,
+            "Share of rows scored once, at the end. They never rank anything.", off=0),
+    Setting("test_data", str, parse.source, None, "Test rows from another source.",
+            accepts=SOURCE),
+    Setting("standardize", bool, parse.boolean, True,
+            "Standardise each column on the training rows; images are divided by their full "
+            "scale."),
 )
 MODEL = _group(
     "model",
-    ("depth", int, whole(0, parse.MAX_DEPTH), 2, "Hidden layers; 0 is a linear model."),
-    ("width", int, whole(0, parse.MAX_WIDTH), 64, "Units in each hidden layer."),
-    ("hidden", str, parse.widths, None, "Each hidden layer's width, as 64-32-16."),
-    ("activation", str, parse.activations, "relu",
-     f"One of {', '.join(ACTIVATIONS)}; with an argument as leaky_relu(0.2); per layer as "
-     "relu-tanh-relu."),
-    ("init", str, parse.init, "he_normal", f"One of {', '.join(INITS)}."),
-    ("gain", float, number(0), 1.0, "A factor on the first weights.", 1),
-    ("bias_std", float, number(0), 0.0, "The spread of the first biases.", 0),
-    ("norm", str, one_of("norm", NORMS), "none",
-     f"Normalise before each activation: {', '.join(NORMS)}.", "none"),
-    ("residual", bool, parse.boolean, False,
-     "Add a hidden layer's input to its output, where they are equally wide.", False),
-    ("dropout", float, number(0, 1), 0.0, "Share of activations zeroed in training.", 0),
-    ("parametrization", str, one_of("parametrization", ("standard", "mup")), "standard",
-     "standard, or mup to carry one learning rate across widths.", "standard"),
-    ("base_width", int, whole(1), 64, "The width at which mup changes nothing."),
-    ("dtype", str, parse.dtype, "float32", "float32 or float64."),
+    Setting("depth", int, whole(0, parse.MAX_DEPTH), 2, "Hidden layers; 0 is a linear model.",
+            stacked=True),
+    Setting("width", int, whole(0, parse.MAX_WIDTH), 64, "Units in each hidden layer.",
+            applies=_has_hidden_layers, otherwise=0, stacked=True),
+    Setting("hidden", str, parse.widths, None, "Each hidden layer's width, as 64-32-16.",
+            follows=("depth", "width"), stacked=True, spell=parse.spell_widths),
+    Setting("activation", str, parse.activations, "relu",
+            f"One of {', '.join(ACTIVATIONS)}; with an argument as leaky_relu(0.2); per layer as "
+            "relu-tanh-relu.",
+            applies=_has_hidden_layers, otherwise="identity", stacked=True,
+            spell=parse.spell_activations, catalogue=ACTIVATIONS, accepts="str | Callable"),
+    Setting("init", str, parse.init, "he_normal", f"One of {', '.join(INITS)}.",
+            spell=attrgetter("name"), catalogue=INITS, accepts="str | Callable"),
+    Setting("gain", float, number(0), 1.0, "A factor on the first weights.",
+            off=1.0, applies=lambda init: init != "zeros"),
+    Setting("bias_std", float, number(0), 0.0, "The spread of the first biases.", off=0.0),
+    Setting("norm", str, one_of("norm", NORMS), "none",
+            f"Normalise before each activation: {', '.join(NORMS)}.",
+            off="none", applies=_has_hidden_layers, stacked=True),
+    Setting("residual", bool, parse.boolean, False,
+            "Add a hidden layer's input to its output, where they are equally wide.",
+            off=False, applies=_can_skip, stacked=True),
+    Setting("dropout", float, number(0, 1), 0.0, "Share of activations zeroed in training.",
+            off=0.0, applies=_has_hidden_layers),
+    Setting("parametrization", str, one_of("parametrization", ("standard", "mup")), "standard",
+            "standard, or mup to carry one learning rate across widths.",
+            off="standard", applies=_has_hidden_layers, stacked=True),
+    Setting("base_width", int, whole(1), 64, "The width at which mup changes nothing.",
+            applies=lambda parametrization: parametrization == "mup", stacked=True),
+    Setting("dtype", str, parse.dtype, "float32", "float32 or float64.", stacked=True),
 )
 TRAINING = _group(
     "training",
-    ("optimizer", str, one_of("optimizer", OPTIMIZERS), "adam", f"One of {', '.join(OPTIMIZERS)}."),
-    ("lr", float, number(0), None,
-     "Learning rate. Left out, 0.001 for adam and adamw, and 0.01 for the others."),
-    ("momentum", float, number(0, 1), None, "For momentum and nesterov. Left out, 0.9."),
-    ("weight_decay", float, number(0), None,
-     "On every parameter. Left out, 0.01 for adamw and 0 for the others.", 0),
-    ("clip", float, number(0, above=True), None, "Largest norm of all gradients together."),
-    ("schedule", str, one_of("schedule", SCHEDULES), "constant",
-     f"How the rate falls: {', '.join(SCHEDULES)}.", "constant"),
-    ("warmup", int, whole(0), 0, "Steps over which the rate first rises.", 0),
-    ("total_steps", int, whole(1), None,
-     "The step at which a falling rate reaches 0. Left out, the last."),
-    ("batch_size", str, parse.batch_size, 32, "Rows in a step, or full."),
-    ("steps", int, whole(0), 1000, "Updates to make; 0 only measures the start."),
-    ("epochs", int, whole(0), None, "Passes over the training rows, in place of steps."),
-    ("patience", int, whole(1), None,
-     "Stop after so many evaluations with no lower validation loss, keeping the best weights."),
+    Setting("optimizer", str, one_of("optimizer", OPTIMIZERS), "adam",
+            f"One of {', '.join(OPTIMIZERS)}.", stacked=True, catalogue=sorted(OPTIMIZERS)),
+    by_optimizer("lr", number(0), "Learning rate."),
+    by_optimizer("momentum", number(0, 1), "The share of the last step that goes into the next."),
+    by_optimizer("weight_decay", number(0), "On every parameter.", off=0.0),
+    Setting("clip", float, number(0, above=True), None, "Largest norm of all gradients together."),
+    Setting("schedule", str, one_of("schedule", SCHEDULES), "constant",
+            f"How the rate falls: {', '.join(SCHEDULES)}.", off="constant"),
+    Setting("warmup", int, whole(0), 0, "Steps over which the rate first rises.", off=0),
+    Setting("total_steps", int, whole(1), None,
+            "The step at which a falling rate reaches 0. Left out, the last.",
+            applies=lambda schedule: schedule != "constant"),
+    Setting("batch_size", str, parse.batch_size, 32, "Rows in a step, or full.",
+            stacked=True, spell=str, accepts="int | str"),
+    Setting("steps", int, whole(0), 1000, "Updates to make; 0 only measures the start.",
+            stacked=True, null_beside="epochs"),
+    Setting("epochs", int, whole(0), None, "Passes over the training rows, in place of steps.",
+            stacked=True),
+    Setting("patience", int, whole(1), None,
+            "Stop after so many evaluations with no lower validation loss, keeping the best "
+            "weights.", stacked=True),
 )
 REPEATS = _group(
     "repeats",
-    ("seeds", None, whole(1), 3, "How many seeds, counted from 0."),
-    ("seed", int, whole(0), None, "The seeds themselves, in place of seeds."),
+    Setting("seeds", None, whole(1), 3, "How many seeds, counted from 0.", accepts="int"),
+    Setting("seed", int, whole(0), None, "The seeds themselves, in place of seeds."),
 )
 LOGGING = _group(
     "logging",
-    ("log_every", int, whole(1), None, "Steps between rows. Left out, they thin out over time."),
-    ("eval_every", int, whole(1), None,
-     "Steps between validations. Left out, as often as costs under a tenth of the training."),
-    ("rank_by", None, one_of("rank_by", RANKINGS), None,
-     "The column that ranks. Left out, R2, balanced accuracy or, for uneven classes, AUC; on "
-     "validation rows, if any."),
+    Setting("log_every", int, whole(1), None,
+            "Steps between rows. Left out, they thin out over time.", stacked=True),
+    Setting("eval_every", int, whole(1), None,
+            "Steps between validations. Left out, as often as costs under a tenth of the training.",
+            stacked=True),
+    Setting("rank_by", None, one_of("rank_by", RANKINGS), None,
+            "The column that ranks. Left out, R2, balanced accuracy or, for uneven classes, AUC; "
+            "on validation rows, if any.", accepts="str"),
 )
 # fmt: on
 
 SETTINGS = DATA | MODEL | TRAINING | REPEATS | LOGGING
 SWEPT = MODEL | TRAINING | {name: SETTINGS[name] for name in ("log_every", "eval_every")}
 
-# Those that the `runs` table may leave null. For any other, NaN is a mistake.
-NULLABLE = {
-    *(*DATA, *LOGGING, "base_width", "momentum", "clip", "total_steps"),
-    *("steps", "epochs", "patience"),
-}
+for _name, _optimizer in OPTIMIZERS.items():
+    for _missing in _optimizer.defaults.keys() - TRAINING.keys():
+        raise LookupError(f'{_name} takes {_missing}: add by_optimizer("{_missing}", ...) above.')
 
 # Ways to say the same thing: giving one, as a flag, sets aside the others in a file.
 RIVALS = (

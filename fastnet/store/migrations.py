@@ -11,6 +11,7 @@ import pyarrow as pa
 from fastnet.meanfield.summary import summarise_batches
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed
+from fastnet.settings.setting import Setting
 from fastnet.settings.table import SETTINGS
 from fastnet.store.schema import SCHEMAS, summary_columns
 
@@ -31,9 +32,18 @@ def migrated(table: str, rows: pa.Table, path: Path) -> pa.Table:
         rows = _with_summaries(rows)
     for field in SCHEMAS[table]:
         if field.name not in rows.column_names:
-            off = SETTINGS[field.name].off if table == "runs" and field.name in SETTINGS else None
-            rows = rows.append_column(field, pa.repeat(pa.scalar(off, field.type), len(rows)))
+            setting = SETTINGS.get(field.name) if table == "runs" else None
+            cells = _as_before(setting, rows) if setting else [None] * len(rows)
+            rows = rows.append_column(field, pa.array(cells, field.type))
     return rows.select(SCHEMAS[table].names).cast(SCHEMAS[table])
+
+
+def _as_before(setting: Setting, runs: pa.Table) -> list[object]:
+    """What these runs would hold today, with a setting that they lack left off."""
+    if not setting.applies:
+        return [setting.off] * len(runs)
+    rows = runs.select(setting.needs).to_pylist()
+    return [setting.off if setting.has_effect(row) else setting.idle_value for row in rows]
 
 
 def _with_summaries(starts: pa.Table) -> pa.Table:

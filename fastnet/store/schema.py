@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastnet.catalogue.inits import INITS
 from fastnet.kernels.records import CURVE_VALUES, LAYER_VALUES
 from fastnet.meanfield.summary import BatchSummary
 from fastnet.settings.table import METRICS, SETTINGS
@@ -43,7 +44,7 @@ SCHEMAS = {
         [*_fields(str, "run_id"), *_fields(int, "step", "layer"), *_fields(float, *LAYER_VALUES)]
     ),
     # What the mean-field theory needs of a run's first batch. Runs that it does not cover have no
-    # row. Of a batch of `batch_rows` rows, at most START_ROWS are summarised.
+    # row. Of a batch of `batch_rows` rows, at most 64 are summarised.
     "starts": pa.schema(
         [
             *_fields(str, "run_id"),
@@ -54,10 +55,10 @@ SCHEMAS = {
         ]
     ),
 }
-START_ROWS = 64
 ADDED_ON_READING = ("dataset", "length", "score")  # to `runs`, by `Results`
 DETAIL_TABLES = tuple(table for table in SCHEMAS if table != "runs")
 START_NEEDS = ("norm", "residual", "dropout", "init", "init_code")
+_RESCALED = pa.array([name for name, init in INITS.items() if init.rescales_on_data])
 
 
 def has_start(runs: pa.Table) -> np.ndarray:
@@ -66,7 +67,7 @@ def has_start(runs: pa.Table) -> np.ndarray:
         pc.equal(runs["norm"], "none"),
         pc.invert(runs["residual"]),
         pc.equal(runs["dropout"], 0),
-        pc.not_equal(runs["init"], "lsuv"),
+        pc.invert(pc.is_in(runs["init"], _RESCALED)),
         runs["init_code"].is_null(),
     )
     return np.all([column.to_numpy() for column in plain], axis=0)

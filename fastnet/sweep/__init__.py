@@ -1,1 +1,1 @@
-"""Settings -> grid -> workers -> store. `run.run_sweep` is the way in."""
+"""Settings -> grid -> workers -> store. `run.Sweep` is the way in."""

@@ -1,28 +1,26 @@
-"""The unit of work: a few runs of one family, which go through the kernels as one stack."""
+"""The unit of work: a few runs of one family, which go through the kernels as one stack.
+
+A family is all the runs on one fold that agree in every `stacked` setting.
+"""
 
 from collections.abc import Container
 from typing import NamedTuple
 
-from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.data.dataset import Shape
-from fastnet.network import cost, memory
-from fastnet.network.layout import Layout
-from fastnet.network.timetable import Timetable
-from fastnet.network.training import n_copies
+from fastnet.kernels.layout import CopyLayout
 from fastnet.settings.config import Config
+from fastnet.training import cost, memory
+from fastnet.training.stack import n_copies
+from fastnet.training.timetable import Timetable
 
 BLOCK_SECONDS = 0.2  # long enough to hide Python's share of a block
 BLOCK_BYTES = 16 * 2**20
-# Runs that agree in these, and in their fold, are a family.
-STACKED_BY = (
-    *("hidden", "activation", "activation_code", "norm", "residual", "base_width", "dtype"),
-    *("optimizer", "batch_size", "steps", "epochs", "patience", "log_every", "eval_every"),
-)
 
 
 class Run(NamedTuple):
     run_id: str
-    config: Config  # its values also hold config_id, activation_code and init_code
+    config_id: str
+    config: Config
     seed: int
     corrections: str | None
 
@@ -43,14 +41,14 @@ class Block(NamedTuple):
 
     @classmethod
     def empty(cls, config: Config, fold: int, shape: Shape, n_outputs: int) -> "Block":
-        layout = Layout(config, shape.n_features, n_outputs)
+        layout = CopyLayout(config, shape.n_features, n_outputs)
         timetable = Timetable.of(config, shape.n_train, shape.n_val)
         scored = shape.n_train, shape.n_val, shape.n_test
-        step = cost.step_seconds(layout, timetable.batch, OPTIMIZERS[config["optimizer"]].n_states)
+        step = cost.step_seconds(layout, timetable.batch, config.optimizer)
         seconds = cost.RUN_SECONDS + timetable.last * step + sum(scored) * cost.row_seconds(layout)
         run_bytes = memory.run_bytes(layout, timetable, n_copies(config), max(scored))
         shared_bytes = memory.stack_bytes(layout, timetable.batch)
-        memory.require_room(shared_bytes + run_bytes, layout)
+        memory.require_room(shared_bytes + run_bytes, layout.n_params)
         costs = seconds, run_bytes, memory.log_bytes(layout, timetable), shared_bytes
         return cls([], config, fold, shape, layout.n_params, timetable, *costs)
 

@@ -106,6 +106,7 @@ def _sweep(flags: dict[str, Any]) -> None:
         "results", Path(file or request.data.get("data", SETTINGS["data"].default)).absolute().stem
     )
 
+    from fastnet.analysis.reader import Reader
     from fastnet.sweep.run import Sweep
 
     sweep = Sweep(request, out, flags.get("workers"), flags.get("shard"))
@@ -116,16 +117,15 @@ def _sweep(flags: dict[str, Any]) -> None:
         _list_runs(sweep)
         print(sweep.needs.with_figures(sweep.plan.families) if draws else sweep.needs)
         return
-    results = sweep.train(flags.get("scheduler"), quiet)
+    results = sweep.train(Reader, flags.get("scheduler"), quiet)
     if not quiet and sweep.run_ids:
         from fastnet.report.terminal import ranking
 
         print(f"\n{ranking(results)}\n\nTables: {out}", flush=True)
     if draws:
         from fastnet.figures import draw_all
-        from fastnet.results import load
 
-        draw_all(load(out), Path(out).expanduser() / "figures")
+        draw_all(Reader.of_folders([out]), Path(out).expanduser() / "figures")
         if not quiet:
             print(f"Figures: {Path(out) / 'figures'}\nReport: python -m fastnet.report {out}")
 

@@ -10,10 +10,10 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import uuid4
 
-import fastnet
 from fastnet.data.dataset import Dataset
 from fastnet.plumbing.blas import one_blas_thread
 from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.version import __version__
 from fastnet.sweep.blocks import Block
 from fastnet.sweep.tables import Tables
 from fastnet.sweep.threads import TICK_SECONDS, Update, Updates
@@ -50,9 +50,9 @@ class _Data(WorkerPlugin):
 
 
 def _train(plugin: str, block: Block, version: str) -> Tables:
-    if version != fastnet.__version__:
+    if version != __version__:
         raise InputError(
-            f"A worker has fastnet {fastnet.__version__}, and this machine has {version}. "
+            f"A worker has fastnet {__version__}, and this machine has {version}. "
             "Install one version on all of them."
         )
     data: Any = get_worker().plugins[plugin]
@@ -103,7 +103,7 @@ def run_on_cluster(dataset: Dataset, blocks: list[Block], client: Any) -> Update
             while waiting and len(running) < window:
                 block = waiting.popleft()
                 key = f"{name}-{len(waiting)}"
-                future = client.submit(_train, name, block, fastnet.__version__, key=key)
+                future = client.submit(_train, name, block, __version__, key=key)
                 running[future] = block
                 future.add_done_callback(finished.put)
             try:

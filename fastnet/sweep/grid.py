@@ -8,7 +8,8 @@ from typing import Any
 
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.axes import require_few
-from fastnet.settings.config import DEFAULTS, Config, Meaningless, override, resolve, spell
+from fastnet.settings.config import DEFAULTS, Config, Meaningless, override, resolve
+from fastnet.settings.table import SETTINGS
 from fastnet.sweep.request import Axes, Request
 
 Point = dict[str, Any]
@@ -24,7 +25,9 @@ def as_toml(settings: Mapping[str, list[Any]]) -> str:
 
 
 def spell_axes(axes: Axes) -> Axes:
-    return {name: [spell(name, value) for value in values] for name, values in axes.items()}
+    return {
+        name: [SETTINGS[name].spelt(value) for value in values] for name, values in axes.items()
+    }
 
 
 def _exactly(name: str, value: Any) -> Any:
@@ -33,7 +36,7 @@ def _exactly(name: str, value: Any) -> Any:
     codes = "".join(
         f"#{function.code}" for function in functions or () if function and function.code
     )
-    return spell(name, value) + codes if codes else spell(name, value)
+    return SETTINGS[name].spelt(value) + codes if codes else SETTINGS[name].spelt(value)
 
 
 def _spelt(name: str, point: Point, config: Config | None) -> tuple[Any, ...]:

@@ -35,7 +35,7 @@ def config_id(data: str, row: Mapping[str, Any], corrections: str | None) -> str
 
 
 def run_id(
-    row: Mapping[str, Any], seed: int, fold: int, own_draws: str, corrections: str | None
+    config: str, row: Mapping[str, Any], seed: int, fold: int, corrections: str | None
 ) -> str:
     logging = f"{row['log_every']} {row['eval_every']}"
-    return digest(f"{row['config_id']}{own_draws} {seed} {fold} {logging}{corrections or ''}")
+    return digest(f"{config} {seed} {fold} {logging}{corrections or ''}")

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.network.memory import spell_bytes
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.resources import free_bytes
 from fastnet.plumbing.wording import counted
 from fastnet.sweep.blocks import Block
+from fastnet.training.memory import spell_bytes
 
 STORED_SHARE = 0.35  # of a log's size in memory, after compression
 START_BYTES = 1200  # a run's rows of `runs` and `starts`

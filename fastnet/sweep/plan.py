@@ -4,14 +4,14 @@ from typing import Any
 
 from fastnet.catalogue.inits import Init
 from fastnet.data.dataset import Dataset
-from fastnet.network import initialize
-from fastnet.network.layout import Layout
+from fastnet.kernels.layout import CopyLayout
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.config import Config
 from fastnet.settings.corrections import corrections_for
 from fastnet.sweep import grid, identity
-from fastnet.sweep.blocks import STACKED_BY, Block, Run
+from fastnet.sweep.blocks import Block, Run
 from fastnet.sweep.request import Request
+from fastnet.training import initialize
 
 
 class Plan:
@@ -35,8 +35,8 @@ class Plan:
         if metric != "loss" and (metric == "r2") != (self.dataset.task == "regression"):
             raise InputError(f"A {self.dataset.task} task has no {metric}. Rank by {rows}_loss.")
 
-    def _layout(self, family: Block) -> Layout:
-        return Layout(family.config, family.shape.n_features, self.dataset.n_outputs)
+    def _layout(self, family: Block) -> CopyLayout:
+        return CopyLayout(family.config, family.shape.n_features, self.dataset.n_outputs)
 
     def _check_init(self, family: Block, config: Config) -> None:
         key = id(family), id(config.init), config["bias_std"]
@@ -64,11 +64,9 @@ class Plan:
         return self._drawn[key]
 
     def _accept(self, config: Config, seeds: list[int]) -> None:
-        row = config.values
-        row["activation_code"], row["init_code"] = config.activation_code, config.init.code
-        if not self._shapes[0].n_val:
-            row["eval_every"] = None
-        key = tuple(map(row.__getitem__, STACKED_BY))
+        if config["eval_every"] and not self._shapes[0].n_val:
+            config = config.changed(eval_every=None)
+        key = config.stack_key
         if key not in self._families:
             self._families[key] = [
                 Block.empty(config, fold, shape, self.dataset.n_outputs)
@@ -77,20 +75,21 @@ class Plan:
         families = self._families[key]
         for family in families:
             self._check_init(family, config)
-        if row["total_steps"] and all(row["total_steps"] == f.timetable.last for f in families):
-            row["total_steps"] = None
-        is_full = all(family.timetable.batch == family.shape.n_train for family in families)
-        same = row | {"batch_size": "full"} if is_full else row
+        if all(config["total_steps"] == family.timetable.last for family in families):
+            config = config.changed(total_steps=None)
+        row = config.as_row()
         corrections = [corrections_for(row | {"n_train": s.n_train}) for s in self._shapes]
         # Folds differ in their rows, so a correction may change only some of them.
         of_every_fold = corrections[0] if len(set(corrections)) == 1 else None
+        if all(family.timetable.batch == family.shape.n_train for family in families):
+            row["batch_size"] = "full"
         own_draws = self._draws(config.init, families[0], 0)
-        row["config_id"] = identity.config_id(self._data_id + own_draws, same, of_every_fold)
+        config_id = identity.config_id(self._data_id + own_draws, row, of_every_fold)
         self.configs.append(config)
         for seed in seeds:
             for family, corrected in zip(families, corrections):
                 own_draws = self._draws(config.init, family, seed)
-                run_id = identity.run_id(row, seed, family.fold, own_draws, corrected)
+                run_id = identity.run_id(config_id + own_draws, row, seed, family.fold, corrected)
                 if run_id not in self.run_ids:
                     self.run_ids[run_id] = None
-                    family.runs.append(Run(run_id, config, seed, corrected))
+                    family.runs.append(Run(run_id, config_id, config, seed, corrected))

@@ -44,7 +44,7 @@ def _command(request: Request, plan: Plan, out: str | None) -> str | None:
 
 
 def describe(request: Request, plan: Plan, out: str | None) -> dict[str, Any]:
-    rows = [config.values for config in plan.configs]
+    rows = [config.as_row() for config in plan.configs]
     own = {c["activation_code"]: c.activations for c in plan.configs if c["activation_code"]}
     return {
         "started": datetime.now(UTC).isoformat(timespec="microseconds"),

@@ -6,21 +6,21 @@ import sys
 import warnings
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from tqdm import tqdm
 
+from fastnet.analysis.reader import Reader
 from fastnet.data.dataset import load_dataset
-from fastnet.kernels.jit import COMPILING
+from fastnet.kernels.simd.jit import COMPILING
 from fastnet.plumbing.blas import one_blas_thread
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.resources import usable_cores
 from fastnet.plumbing.signals import sigterm_as_interrupt
 from fastnet.plumbing.wording import counted
-from fastnet.results import Results
 from fastnet.settings.config import Meaningless
 from fastnet.settings.parse import whole
-from fastnet.settings.table import Setting
+from fastnet.settings.setting import Setting
 from fastnet.store.folder import holds_results
 from fastnet.store.inventory import Inventory
 from fastnet.store.read import Folders, Memory
@@ -29,12 +29,13 @@ from fastnet.sweep import grid, record
 from fastnet.sweep.blocks import make_blocks
 from fastnet.sweep.needs import Needs
 from fastnet.sweep.plan import Plan
-from fastnet.sweep.request import Request, parse_request
+from fastnet.sweep.request import Request
 from fastnet.sweep.threads import Updates, run_on_threads
 from fastnet.sweep.trainer import Trainer
 
 PathLike = str | os.PathLike[str]
-WORKERS = Setting("workers", "", None, whole(1), None, "")
+Kind = TypeVar("Kind", bound=Reader)
+WORKERS = Setting("workers", None, whole(1), None, "")
 BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
 
 
@@ -82,10 +83,10 @@ class Sweep:
         """Two refusals show only on prepared rows: values beyond the dtype, and a failed lsuv."""
         for block in reversed(self.blocks):  # which leaves the first fold ready
             self.trainer.fold(block)
-            if runs := [run for run in block.runs if run.config.init.name == "lsuv"]:
+            if runs := [run for run in block.runs if run.config.init.rescales_on_data]:
                 try:
                     with one_blas_thread():
-                        self.trainer.first_states(block._replace(runs=runs), 1)
+                        self.trainer.started(block._replace(runs=runs))
                 except Meaningless as problem:
                     raise grid.refusal(problem, {}, runs[0].config) from None
 
@@ -103,7 +104,8 @@ class Sweep:
             self.dataset.describe(), f"{counted(n, 'run')}{found}.", sep="\n", file=file, flush=True
         )
 
-    def train(self, scheduler: Any = None, quiet: bool = False) -> Results:
+    def train(self, kind: type[Kind], scheduler: Any = None, quiet: bool = False) -> Kind:
+        """Train what is missing. Returns all of this sweep's runs, as a `kind` of reader."""
         with sigterm_as_interrupt(), ExitStack() as stack:
             if scheduler is not None:
                 from fastnet.sweep import cluster
@@ -128,7 +130,7 @@ class Sweep:
                     )
                 raise
         source = store if isinstance(store, Memory) else Folders.of(store.inventory)
-        return Results(source, self.run_ids, [description])
+        return kind(source, self.run_ids, [description])
 
     def _collect(self, updates: Updates, store: Writer | Memory, quiet: bool) -> None:
         """The bar advances by estimated work, not by runs, so that its time estimate holds."""
@@ -149,24 +151,3 @@ class Sweep:
                     store.commit_if_due()
         finally:
             store.close()
-
-
-def run_sweep(
-    file: PathLike | None = None,
-    /,
-    *,
-    out: PathLike | None = None,
-    workers: int | None = None,
-    shard: str | tuple[int, int] | None = None,
-    scheduler: Any = None,
-    quiet: bool = False,
-    **settings: Any,
-) -> Results:
-    """Train a grid, and return just its runs. A list means "sweep it"; settings override `file`.
-
-    With `out`, results go to that folder, and runs that it already has are not trained again.
-    `scheduler` is a Dask client or its scheduler's address. `shard="2/8"` trains one part of eight.
-    """
-    sweep = Sweep(parse_request(file, settings), out, workers, shard)
-    sweep.announce(quiet, sys.stderr)
-    return sweep.train(scheduler, quiet)

@@ -8,16 +8,12 @@ from typing import Any
 import numpy as np
 
 from fastnet.data.dataset import Dataset
-from fastnet.kernels import records
-from fastnet.network import initialize
-from fastnet.network.engine import Progress
-from fastnet.network.initialize import Scales
-from fastnet.network.layout import Layout
-from fastnet.network.scoring import Scorer
-from fastnet.network.training import Columns, Training, n_copies, set_run_settings
-from fastnet.store.schema import START_ROWS
 from fastnet.sweep.blocks import Block
 from fastnet.sweep.tables import Tables, block_tables, dataset_columns
+from fastnet.training.baselines import constant_scores
+from fastnet.training.logbook import Columns
+from fastnet.training.scoring import Scorer
+from fastnet.training.stack import Progress, Stack
 
 
 class Fold:
@@ -38,18 +34,18 @@ class Fold:
         """Of the `runs` table, those that are the same for every run on this fold."""
         columns = dataset_columns(self.dataset, self.number)
         for name in self.scorers.keys() - {"test"}:
-            for metric, score in self.scorers[name].constant(self.train).items():
+            for metric, score in constant_scores(self.train, self.scorers[name]).items():
                 columns[f"constant_{name}_{metric}"] = score
         return columns
 
-    def final_scores(self, training: Training, progress: Progress | None) -> Columns:
+    def final_scores(self, stack: Stack, progress: Progress | None) -> Columns:
         scores = {
-            "train": training.score(self.scorers["train"], progress),
-            "val": training.val_scores,
+            "train": stack.score(self.scorers["train"], progress),
+            "val": stack.val_scores,
         }
-        training.mark_diverged(~np.isfinite(scores["train"]["loss"]))
+        stack.mark_diverged(~np.isfinite(scores["train"]["loss"]))
         if "test" in self.scorers:
-            scores["test"] = training.score(self.scorers["test"], progress)
+            scores["test"] = stack.score(self.scorers["test"], progress)
         return {f"{rows}_{name}": v for rows, found in scores.items() for name, v in found.items()}
 
 
@@ -69,40 +65,20 @@ class Trainer:
                 self._folds[key] = Fold(self.dataset, *key)
             return self._folds[key]
 
-    def layout(self, block: Block) -> Layout:
-        return Layout(block.config, block.shape.n_features, self.dataset.n_outputs)
-
-    def first_states(self, block: Block, copies: int) -> tuple[np.ndarray, list[Scales]]:
-        layout, x = self.layout(block), self.fold(block).train.x
-        states = layout.new_states(len(block.runs), copies)
-        views = layout.views(states)
-        keys = [(id(c.init), c["gain"], c["bias_std"]) for _, c, *_ in block.runs]
-        scales: dict[tuple[Any, ...], Scales] = {}
-        drawn: dict[tuple[Any, ...], int] = {}  # runs that differ only in training start alike
-        for number, (key, (_, config, seed, _)) in enumerate(zip(keys, block.runs)):
-            if key not in scales:
-                scales[key] = initialize.scales(config, layout)
-            if (twin := drawn.setdefault((key, seed), number)) != number:
-                states[number, : layout.n_weights] = states[twin, : layout.n_weights]
-                continue
-            initialize.draw_parameters(config, scales[key], seed, views, number)
-            if config.init.name == "lsuv":
-                rows = initialize.lsuv_rows(x, block.timetable.batch, seed)
-                initialize.calibrate(layout, scales[key], states[number], rows)
-        return states, [scales[key] for key in keys]
+    def started(self, block: Block) -> Stack:
+        configs, seeds = [run.config for run in block.runs], [run.seed for run in block.runs]
+        stack = Stack(configs, seeds, block.shape.n_features, self.dataset.n_outputs)
+        stack.start()
+        stack.calibrate(self.fold(block).train.x, block.timetable.batch)
+        return stack
 
     def __call__(self, block: Block, progress: Progress | None = None) -> Tables:
         fold, task = self.fold(block), self.dataset.task
         started = time.perf_counter()
-        states, scales = self.first_states(block, n_copies(block.config))
-        runs = np.zeros(len(block.runs), records.RUN)
-        runs["seed"] = [run.seed for run in block.runs]
-        set_run_settings(runs, [run.config for run in block.runs], block.timetable)
-        training = Training(
-            block.config, self.layout(block), block.timetable, task, states, runs, START_ROWS
-        )
-        training.run(fold.train, fold.scorers.get("val"), progress)
-        results = fold.final_scores(training, progress)
-        share = (runs["step"] + 1) / (runs["step"] + 1).sum()
+        stack = self.started(block)
+        stack.begin(stack.configs, block.timetable, task, fold.train, fold.scorers.get("val"))
+        stack.advance(progress=progress)
+        results = fold.final_scores(stack, progress)
+        share = (stack.steps + 1) / (stack.steps + 1).sum()
         results["seconds"] = (time.perf_counter() - started) * share
-        return block_tables(block, training, fold.columns | results, fold.train.x, scales)
+        return block_tables(block, stack, fold.columns | results, fold.train.x)

@@ -12,10 +12,11 @@ import numpy as np
 from fastnet.catalogue.activations import Activation
 from fastnet.catalogue.inits import Init, flat
 from fastnet.catalogue.own import checked_draw
+from fastnet.kernels.engine import Engine
+from fastnet.kernels.layout import CopyLayout, Parameters
 from fastnet.kernels.random import epoch_order
 from fastnet.meanfield import critical_point
-from fastnet.network.engine import Engine
-from fastnet.network.layout import Layout, Parameters
+from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.digest import digest
 from fastnet.settings.config import Config, Meaningless
 
@@ -63,7 +64,7 @@ def _critical_variance(activation: Activation, bias_std: float) -> float:
 
 
 def warn_of_critical(config: Config) -> None:
-    for activation in config.activations if config.init.name == "critical" else ():
+    for activation in config.activations if config.init.follows_activation else ():
         point, start = (
             _critical_point(activation, config["bias_std"]),
             f"critical {activation.name}",
@@ -78,7 +79,7 @@ def warn_of_critical(config: Config) -> None:
 
 
 def _variance(init: Init, fan_out: float, fan_in: float) -> float:
-    if init.name == "lsuv":
+    if init.rescales_on_data:
         return 1 / fan_in  # how its rescaled weights go with the width
     if init.variance:
         return init.variance(fan_out, fan_in)
@@ -87,17 +88,17 @@ def _variance(init: Init, fan_out: float, fan_in: float) -> float:
     return float(np.mean([checked_draw(init.name, init.draw, rng, *shape) ** 2 for _ in repeats]))
 
 
-def scales(config: Config, layout: Layout) -> Scales:
+def scales(config: Config, layout: CopyLayout) -> Scales:
     init, m, depth = config.init, layout.width_ratio, len(config.widths)
     base_sizes = (layout.sizes[0], *(width / m for width in config.widths), layout.sizes[-1])
     found = Scales([], [])
     for number, (base_in, base_out) in enumerate(pairwise(base_sizes)):
         shape = layout.shapes[number]
-        variance = init.variance(*shape) if init.variance and init.name != "lsuv" else 1.0
+        variance = init.variance(*shape) if init.variance and not init.rescales_on_data else 1.0
         if m != 1 and (here := _variance(init, *shape)):
             shrink = m**2 if number == depth else m if number else 1
             variance *= _variance(init, base_out, base_in) / shrink / here
-        if init.name == "critical":
+        if init.follows_activation:
             feeding = (layout.activations or config.activations)[max(number - 1, 0)]
             variance *= _critical_variance(feeding, config["bias_std"])
         found.weights.append(config["gain"] * variance**0.5)
@@ -106,7 +107,7 @@ def scales(config: Config, layout: Layout) -> Scales:
     return found
 
 
-def draws_code(init: Init, layout: Layout, seed: int) -> str:
+def draws_code(init: Init, layout: CopyLayout, seed: int) -> str:
     """A hash of the weights that a user's own init gives this seed."""
     draws = (
         checked_draw(init.name, init.draw, stream(seed, "weights", number), *shape)
@@ -129,7 +130,7 @@ def draw_parameters(
                 init.name, init.draw, rng, fan_out, fan_in
             )
         elif factor := factors.weights[number]:
-            if init.name == "lsuv":
+            if init.rescales_on_data:
                 factor = init.variance(fan_out, fan_in) ** 0.5
             np.multiply(init.draw(rng, fan_out, fan_in), factor, out=weights[run])
         if factors.biases[number]:
@@ -140,7 +141,7 @@ def draw_parameters(
         ones[run] = 1
 
 
-def lsuv_rows(x: np.ndarray, batch: int, seed: int) -> np.ndarray:
+def calibration_rows(x: np.ndarray, batch: int, seed: int) -> np.ndarray:
     """The run's first batch, lengthened if it is too short to have a meaningful spread."""
     order = np.arange(len(x), dtype=np.int32)
     if batch < len(x):
@@ -148,18 +149,19 @@ def lsuv_rows(x: np.ndarray, batch: int, seed: int) -> np.ndarray:
     return x[order[: min(max(batch, LSUV_FEWEST_ROWS), LSUV_MOST_ROWS)]]
 
 
-def calibrate(layout: Layout, factors: Scales, state: np.ndarray, x: np.ndarray) -> None:
+def calibrate(layout: CopyLayout, factors: Scales, copy: np.ndarray, x: np.ndarray) -> None:
     """lsuv: from the input up, divide each layer's weights by the std of its z on the rows x."""
     if not any(factors.weights):
         return
-    trial = layout.new_states(1, 1)  # so that a refusal leaves the network as it was
-    trial[0] = state[: layout.n_weights]
+    trial = aligned_zeros((1, layout.size), layout.dtype)  # a refusal must leave `copy` as it was
+    trial[0] = copy
     engine, views = Engine(layout, len(x), keep_all=True), layout.views(trial[0])
+    samples, results = engine.samples(x), engine.new_results(1, len(x))
     for biases in views.biases:
         biases[:] = 0
     for number, weights in enumerate(views.weights):
         engine.set(from_layer=max(number - 1, 0), to_layer=number + 1)
-        engine.infer(trial, x, training=len(x) > 1)
+        engine.infer(trial, samples, range(len(x)), results, training=len(x) > 1)
         std = engine.read(number, "z").std(dtype=np.float64)
         if not 0 < std < np.inf:
             raise Meaningless(
@@ -169,6 +171,6 @@ def calibrate(layout: Layout, factors: Scales, state: np.ndarray, x: np.ndarray)
             )
         weights /= std
     for weights, rescaled, factor in zip(
-        layout.views(state).weights, views.weights, factors.weights
+        layout.views(copy).weights, views.weights, factors.weights
     ):
         weights[...] = rescaled * factor

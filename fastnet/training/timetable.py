@@ -38,7 +38,7 @@ class Timetable(NamedTuple):
         batch = (
             n_train if config["batch_size"] == "full" else min(int(config["batch_size"]), n_train)
         )
-        if config["norm"] == "batch" and batch == 1:
+        if config.norm.across_batch and batch == 1:
             raise Meaningless("Batch norm needs at least 2 training rows.", "norm")
         if config["patience"] and not n_val:
             raise Meaningless(
@@ -47,7 +47,7 @@ class Timetable(NamedTuple):
                 "patience",
             )
         # The statistics of a few rows would spoil batch norm's steps and its running values.
-        shortest = max(2, -(-batch // 2)) if config["norm"] == "batch" else 1
+        shortest = max(2, -(-batch // 2)) if config.norm.across_batch else 1
         steps = config["steps"]
         if steps is None:
             steps = config["epochs"] * (n_train // batch + (n_train % batch >= shortest))
@@ -75,7 +75,7 @@ class Timetable(NamedTuple):
     def marks(self, validate_last: bool) -> np.ndarray:
         parts = [self.first, self.last], self._logged(), self._multiples(self.eval_every)
         steps = np.unique(np.concatenate([np.array(part, np.int64) for part in parts]))
-        marks = np.zeros(len(steps), records.MARK)
+        marks = np.zeros(len(steps), records.Mark.dtype)
         marks["step"] = steps
         if every := self.eval_every or self.validate_multiples:
             marks["validate"] = (steps % every == 0) | (steps == self.first)

@@ -1,20 +1,18 @@
 """Flushing subnormal numbers to 0. Vanishing gradients make them, and they are very slow."""
 
-from typing import Any
-
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from fastnet.kernels.lanes import I32, I64, call
-from fastnet.kernels.machine import IS_ARM, IS_X86
-from fastnet.kernels.vectors import primitive
+from fastnet.kernels.simd.lanes import I32, I64, Builder, Value, call
+from fastnet.kernels.simd.machine import IS_ARM, IS_X86
+from fastnet.kernels.simd.vectors import Definition, Kind, primitive
 
 FLUSH = 0x8040 if IS_X86 else 1 << 24  # the bits of the mode register that turn flushing on
 
 
 @primitive
-def float_mode() -> Any:
-    def emit(b: Any) -> Any:
+def float_mode() -> Definition:
+    def emit(b: Builder) -> Value:
         if IS_X86:
             slot = cgutils.alloca_once(b, I32)
             call(b, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
@@ -25,8 +23,8 @@ def float_mode() -> Any:
 
 
 @primitive
-def set_float_mode(mode: Any) -> Any:
-    def emit(b: Any, mode: Any) -> None:
+def set_float_mode(mode: Kind) -> Definition:
+    def emit(b: Builder, mode: Value) -> None:
         if IS_X86:
             slot = cgutils.alloca_once_value(b, b.trunc(mode, I32))
             call(b, "llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)

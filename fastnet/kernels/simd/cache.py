@@ -13,23 +13,26 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 import llvmlite
 import numba
 from numba.core import config, serialize
+from numba.core.base import BaseContext
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from platformdirs import user_cache_path
 
-from fastnet.catalogue import formula
-from fastnet.kernels.machine import CPU, FEATURES, TRIPLE
+from fastnet.catalogue import formula, norms
+from fastnet.kernels.simd.machine import CPU, FEATURES, TRIPLE
 from fastnet.plumbing.digest import digest
 from fastnet.plumbing.files import replacing
 
 CHECKSUM_BYTES = sha256().digest_size
 
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(formula.__file__)]
+_SOURCES = [
+    *sorted(Path(__file__).parents[1].rglob("*.py")),
+    *(Path(str(module.__file__)) for module in (formula, norms)),
+]
 _KEY = digest(
     *(path.read_bytes() for path in _SOURCES),
     *(sys.version, numba.__version__, llvmlite.__version__, TRIPLE, CPU, FEATURES),
@@ -63,11 +66,11 @@ class KernelCache(NullCache):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def _path(self, signature: Any) -> Path | None:
+    def _path(self, signature: object) -> Path | None:
         folder = cache_folder()
         return folder and folder / f"{self.name}-{digest(str(signature))}.kernel"
 
-    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+    def load_overload(self, signature: object, context: BaseContext) -> CompileResult | None:
         if not (path := self._path(signature)):
             return None
         try:
@@ -80,7 +83,7 @@ class KernelCache(NullCache):
         context.refresh()
         return CompileResult._rebuild(context, *pickle.loads(content))
 
-    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
+    def save_overload(self, signature: object, compiled: CompileResult) -> None:
         # Code that holds an address of this process would crash the next.
         if (path := self._path(signature)) and not compiled.library.has_dynamic_globals:
             content = serialize.dumps(compiled._reduce())

@@ -2,35 +2,52 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from llvmlite import ir
 from numba.core import cgutils
 
-from fastnet.kernels.lanes import I64, broadcast, call, suffix
-from fastnet.kernels.machine import TILE_ROWS
-from fastnet.kernels.vectors import move, prefetch, primitive, read, vector_type, write
+from fastnet.kernels.simd.lanes import I64, Builder, Value, broadcast, call, suffix
+from fastnet.kernels.simd.machine import TILE_ROWS
+from fastnet.kernels.simd.vectors import (
+    Definition,
+    Kind,
+    move,
+    prefetch,
+    primitive,
+    read,
+    vector_type,
+    write,
+)
 
 SET, ADD, MULTIPLY, SET_TRANSPOSED = range(4)
 
 
-class _Operands(NamedTuple):
-    """As `matmul` names them. `count` tiles lie one below the other."""
+class Tiling(NamedTuple):
+    """Tiles that lie one below the other, each of so many rows and vectors."""
 
-    count: Any
-    depth: Any
-    a: Any
-    a_row: Any
-    b: Any
-    b_row: Any
-    c: Any
-    c_row: Any
-    mode: Any
-    factor: Any
+    rows: int
+    vectors: int
+    n_tiles: int
+
+
+class _Operands(NamedTuple):
+    """A tile function's arguments, as `matmul` names them."""
+
+    n_tiles: Value
+    inner: Value
+    a: Value
+    a_stride: Value
+    b: Value
+    b_stride: Value
+    c: Value
+    c_stride: Value
+    mode: Value
+    factor: Value
 
 
 @contextmanager
-def _repeat(ll: Any, count: Any) -> Iterator[Any]:
+def _repeat(ll: Builder, count: Value) -> Iterator[Value]:
     """A loop of at least one turn. Unrolled, its remainders would cost short products dearly."""
     turn = cgutils.alloca_once_value(ll, I64(0))
     body, after = ll.append_basic_block(), ll.append_basic_block()
@@ -48,28 +65,28 @@ def _repeat(ll: Any, count: Any) -> Iterator[Any]:
 
 
 def _emit_tile(
-    ll: Any, rows: int, vectors: int, transposed: bool, o: _Operands, checksum: Any
+    ll: Builder, rows: int, vectors: int, transposed: bool, o: _Operands, checksum: Value
 ) -> None:
     kind = vector_type(o.c)
     cells = [(i, j) for i in range(rows) for j in range(vectors)]
     sums = {cell: cgutils.alloca_once_value(ll, kind(None)) for cell in cells}
-    starts = [move(ll, o.c, ll.mul(o.c_row, I64(i))) for i in range(rows)]
+    starts = [move(ll, o.c, ll.mul(o.c_stride, I64(i))) for i in range(rows)]
     places = [move(ll, starts[i], j * kind.count) for i, j in cells]
-    a_down, a_along = (I64(1), o.a_row) if transposed else (o.a_row, I64(1))
+    a_down, a_along = (I64(1), o.a_stride) if transposed else (o.a_stride, I64(1))
     a_starts = [move(ll, o.a, ll.mul(a_down, I64(i))) for i in range(rows)]
     # The next tiles' part of `a` is beside this one's columns, or follows its rows.
-    ahead = ll.gep(o.a, [I64(kind.count + rows) if transposed else ll.mul(o.a_row, I64(rows))])
+    ahead = ll.gep(o.a, [I64(kind.count + rows) if transposed else ll.mul(o.a_stride, I64(rows))])
 
-    def multiply_add(*terms: Any) -> Any:
+    def multiply_add(*terms: Value) -> Value:
         return call(ll, f"llvm.fmuladd.{suffix(kind)}", kind, *terms)
 
-    with ll.if_then(ll.icmp_signed(">=", o.depth, I64(8))):  # else there is no wait to hide it in
+    with ll.if_then(ll.icmp_signed(">=", o.inner, I64(8))):  # else there is no wait to hide it in
         for place in places:
             prefetch(ll, place)
-    with _repeat(ll, o.depth) as k:
+    with _repeat(ll, o.inner) as k:
         if vectors > 1:  # a single vector's tile has no load to spare
-            prefetch(ll, ll.gep(ahead, [ll.mul(k, o.a_row if transposed else I64(8))]))
-        row = move(ll, o.b, ll.mul(k, o.b_row))
+            prefetch(ll, ll.gep(ahead, [ll.mul(k, o.a_stride if transposed else I64(8))]))
+        row = move(ll, o.b, ll.mul(k, o.b_stride))
         factors = [read(ll, move(ll, row, j * kind.count)) for j in range(vectors)]
         for i, start in enumerate(a_starts):
             scalar = broadcast(ll, ll.load(move(ll, start, ll.mul(k, a_along))), kind.count)
@@ -96,7 +113,9 @@ def _emit_tile(
         ll.store(terms[0], checksum)
 
 
-def _tile_function(module: Any, rows: int, vectors: int, transposed: bool, like: _Operands) -> Any:
+def _tile_function(
+    module: ir.Module, rows: int, vectors: int, transposed: bool, like: _Operands
+) -> ir.Function:
     """A function of its own: inlined, every shape's set-up would be paid on every call."""
     kind = vector_type(like.c)
     signature = ir.FunctionType(kind, [operand.type for operand in like])
@@ -107,23 +126,28 @@ def _tile_function(module: Any, rows: int, vectors: int, transposed: bool, like:
     function.attributes.add("noinline")
     ll, o = ir.IRBuilder(function.append_basic_block()), _Operands(*function.args)
     checksum = cgutils.alloca_once_value(ll, kind(None))
-    with _repeat(ll, o.count) as tile:
+    with _repeat(ll, o.n_tiles) as tile:
         top = ll.mul(tile, I64(rows))
-        a = move(ll, o.a, top if transposed else ll.mul(top, o.a_row))
-        c = move(ll, o.c, ll.mul(top, o.c_row))
+        a = move(ll, o.a, top if transposed else ll.mul(top, o.a_stride))
+        c = move(ll, o.c, ll.mul(top, o.c_stride))
         _emit_tile(ll, rows, vectors, transposed, o._replace(a=a, c=c), checksum)
     ll.ret(ll.load(checksum))
     return function
 
 
 @primitive
-def tiles(rows: Any, vectors: Any, *operands: Any) -> Any:
+def tiles(
+    tiling: Kind, inner: Kind, a: Kind, b: Kind, c: Kind, mode: Kind, factor: Kind
+) -> Definition:
     """Run tiles of a shape that is chosen at run time. Returns `matmul`'s checksum of them."""
-    given = _Operands(*operands)
+    pointer, factor_kind = c.types[0], factor
 
-    def emit(ll: Any, rows: Any, vectors: Any, *values: Any) -> Any:
-        o = _Operands(*values)
-        o = o._replace(factor=ll.context.cast(ll, o.factor, given.factor, given.c.dtype))
+    def emit(ll: Builder, tiling: Value, inner: Value, *others: Value) -> Value:
+        *matrices, mode, factor = others
+        rows, vectors, n_tiles = cgutils.unpack_tuple(ll, tiling)
+        fields = (field for matrix in matrices for field in cgutils.unpack_tuple(ll, matrix))
+        factor = ll.context.cast(ll, factor, factor_kind, pointer.dtype)
+        o = _Operands._make([n_tiles, inner, *fields, mode, factor])
         tallest = max(TILE_ROWS)
         functions = [
             _tile_function(ll.module, tall, wide, transposed, o) if tall <= most else None
@@ -138,4 +162,4 @@ def tiles(rows: Any, vectors: Any, *operands: Any) -> Any:
         number = ll.add(ll.add(shape, shape), transposed)
         return ll.call(ll.load(ll.gep(table, [I64(0), number])), o)
 
-    return given.c.vector, emit
+    return pointer.vector, emit

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fastnet.analysis import advice
 from fastnet.analysis.labels import spell
+from fastnet.diagnosis import advice
 
 VERDICTS = ("healthy", "vanishing", "exploding", "dead", "saturated", "stalled")
 

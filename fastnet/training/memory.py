@@ -1,29 +1,30 @@
 """What a training needs of memory, and what the machine has."""
 
 from fastnet.kernels import records
-from fastnet.network.layout import Layout, Scratch
-from fastnet.network.timetable import Timetable
+from fastnet.kernels.layout import CopyLayout, WorkLayout
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.resources import free_bytes
+from fastnet.settings.config import Config
+from fastnet.training.timetable import Timetable
 
 ALWAYS_FITS = 2**26  # asking the system would take longer than a small call's work
 TABLE_COPIES = 4  # the log, its columns, and the writer's buffers
 
 
-def log_bytes(layout: Layout, timetable: Timetable) -> int:
-    values = records.N_CURVE_VALUES + 3 + len(layout.shapes) * (len(records.LAYER_VALUES) + 3)
+def log_bytes(layout: CopyLayout, timetable: Timetable) -> int:
+    values = len(records.CURVE_VALUES) + 2 + len(layout.shapes) * (len(records.LAYER_VALUES) + 3)
     return 8 * values * timetable.most_rows
 
 
-def run_bytes(layout: Layout, timetable: Timetable, n_copies: int, n_scored: int) -> int:
+def run_bytes(layout: CopyLayout, timetable: Timetable, n_copies: int, n_scored: int) -> int:
     """What each run of a stack adds."""
-    numbers = n_copies * layout.n_weights + 2 * n_scored * layout.sizes[-1]
+    numbers = n_copies * layout.size + 2 * n_scored * layout.sizes[-1]
     return numbers * layout.dtype.itemsize + TABLE_COPIES * log_bytes(layout, timetable)
 
 
-def stack_bytes(layout: Layout, batch: int) -> int:
+def stack_bytes(layout: CopyLayout, batch: int) -> int:
     """What the runs of a stack share: scratch space, and one layer's draws in float64."""
-    scratch = Scratch(layout, layout.piece_for(batch)).size * layout.dtype.itemsize
+    scratch = WorkLayout(layout, layout.piece_for(batch)).size * layout.dtype.itemsize
     return scratch + 8 * max(fan_out * fan_in for fan_out, fan_in in layout.shapes)
 
 
@@ -32,10 +33,15 @@ def spell_bytes(n: float) -> str:
     return f"{n / 1024**power:,.1f} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 
 
-def require_room(needed: int, layout: Layout) -> None:
+def require_room(needed: int, n_params: int) -> None:
     if needed > ALWAYS_FITS and needed > (free := free_bytes()):
         raise InputError(
-            f"A network of {layout.n_params:,} parameters needs {spell_bytes(needed)} of memory "
+            f"A network of {n_params:,} parameters needs {spell_bytes(needed)} of memory "
             f"with its log, and {spell_bytes(free)} is free. Lower width, depth or batch_size, "
             "or raise log_every."
         )
+
+
+def require_room_for_copies(config: Config, n_features: int, n_outputs: int, copies: int) -> None:
+    layout = CopyLayout(config, n_features, n_outputs)
+    require_room(copies * layout.size * layout.dtype.itemsize, layout.n_params)

@@ -3,17 +3,16 @@
 import numpy as np
 
 from fastnet.data.dataset import Rows
-from fastnet.kernels.scores import rank_sums
-from fastnet.network.engine import Engine, Progress, require
-from fastnet.network.layout import Layout
-from fastnet.settings.config import resolve
+from fastnet.kernels.engine import require
+from fastnet.kernels.inference import Inferred
+from fastnet.kernels.scores import Positives, rank_sums
 
 WORST = {"loss": np.inf, "accuracy": 0.0, "balanced_accuracy": 0.0, "auc": 0.0, "r2": -np.inf}
 Scores = dict[str, np.ndarray]  # by metric, then by run; without the metrics that do not apply
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:
-    """Weights that average hits / counts over the counts that are not 0."""
+    """Factors that average hits / counts over the counts that are not 0."""
     present = counts > 0
     return present / np.where(present, counts, 1) / max(present.sum(), 1)
 
@@ -25,12 +24,12 @@ class Scorer:
     def __init__(self, rows: Rows, task: str, n_outputs: int) -> None:
         self.rows, self.task, self.n_outputs = rows, task, n_outputs
         y, n = rows.y, len(rows.y)
-        self.weights: dict[str, np.ndarray] = {}
+        self.factors: dict[str, np.ndarray] = {}
         self._positives: tuple[np.ndarray, ...] = ()  # their rows, and their outputs
         if task == "regression":
             spread = n * y.var(axis=0, dtype=np.float64) * (y != y[0]).any(axis=0)
             if spread.any():
-                self.weights["r2"] = _shares(spread)
+                self.factors["r2"] = _shares(spread)
         else:
             if task == "multiclass":
                 self._positives = np.arange(n), y[:, 0].astype(np.intp)
@@ -38,30 +37,26 @@ class Scorer:
                 self._positives = tuple(map(np.ascontiguousarray, np.nonzero(y >= 0.5)))
             ones = self._n_positive = np.bincount(self._positives[1], minlength=n_outputs)
             counts = ones if task == "multiclass" else np.column_stack([n - ones, ones]).ravel()
-            self.weights["accuracy"] = np.full(len(counts), 1 / counts.sum())
-            self.weights["balanced_accuracy"] = _shares(counts)
-        self.curve_metric = next(iter(self.weights), None)
+            self.factors["accuracy"] = np.full(len(counts), 1 / counts.sum())
+            self.factors["balanced_accuracy"] = _shares(counts)
+        self.curve_metric = next(iter(self.factors), None)
 
     @property
-    def curve_weights(self) -> np.ndarray:
-        """What the training loop needs to log the mean loss and `curve_metric`."""
-        return np.concatenate(
-            [[1 / len(self.rows.y)], self.weights.get(self.curve_metric or "", [])]
-        )
+    def curve_factors(self) -> np.ndarray:
+        """What the training loop needs to log `curve_metric`."""
+        return self.factors[self.curve_metric] if self.curve_metric else np.empty(0)
 
     def finish(self, metric: str, weighted_sum: np.ndarray) -> np.ndarray:
         if metric == "r2":
             return 1 - weighted_sum
         return np.round(weighted_sum, 14)  # so that equal scores tie, and a perfect one is 1
 
-    def __call__(
-        self, engine: Engine, states: np.ndarray, progress: Progress | None = None
-    ) -> Scores:
-        outputs, tallies = engine.infer(states, *self.rows, progress=progress)
-        scores = {"loss": tallies[:, 0] * (1 / len(self.rows.y))}
+    def __call__(self, inferred: Inferred) -> Scores:
+        outputs, losses, tallies = inferred
+        scores = {"loss": losses * (1 / len(self.rows.y))}
         with np.errstate(all="ignore"):
-            for metric, weights in self.weights.items():
-                terms = tallies[:, 1 : 1 + len(weights)] * weights
+            for metric, factors in self.factors.items():
+                terms = tallies[:, : len(factors)] * factors
                 scores[metric] = self.finish(metric, terms.cumsum(axis=1)[:, -1])
         if self.task != "regression":
             scores |= self._auc(outputs)
@@ -76,30 +71,10 @@ class Scorer:
             return {}
         sums = np.zeros(outputs.shape[:2])
         count = len(self._positives[0])
-        scratch = np.empty(count, outputs.dtype), np.empty((2, count), np.intp)
-        rank_sums(outputs, np.sort(outputs), *self._positives, *scratch, sums)
+        scratch = np.empty(count, outputs.dtype), *np.empty((2, count), np.intp)
+        rank_sums(outputs, np.sort(outputs), Positives._make([*self._positives, *scratch]), sums)
         wins = (sums - ones * (ones + 1) / 2) * _shares(pairs)
         return {"auc": self.finish("auc", wins.cumsum(axis=1)[:, -1])}
-
-    def constant(self, train: Rows) -> dict[str, float]:
-        """The scores of the best predictor of `train` that ignores its input."""
-        if self.task == "multiclass":
-            means = np.bincount(train.y[:, 0].astype(np.intp), minlength=self.n_outputs) / len(
-                train.y
-            )
-        else:
-            means = train.y.mean(axis=0, dtype=np.float64)
-        if self.task != "regression":
-            odds = means / (1 if self.task == "multiclass" else np.maximum(1 - means, 1e-30))
-            means = np.log(np.maximum(odds, 1e-30))
-        layout = Layout(resolve({"depth": 0, "dtype": train.y.dtype.name}, 1), 1, self.n_outputs)
-        states = layout.new_states(1, 1)
-        layout.views(states).biases[0][:] = means
-        blind = Scorer(
-            Rows(np.zeros_like(self.rows.y[:, :1]), self.rows.y), self.task, self.n_outputs
-        )
-        scores = blind(Engine(layout, layout.piece_for(0), self.task), states)
-        return {metric: float(values[0]) for metric, values in scores.items()}
 
 
 def set_worst(scores: Scores, failed: np.ndarray) -> None:

@@ -20,3 +20,9 @@ elif IS_ARM:
     VECTOR_BYTES, TILE_ROWS = 16, (8, 8, 6, 5)
 else:
     VECTOR_BYTES, TILE_ROWS = 16, (8, 5)
+
+
+def stride_for(n: int, lanes: int) -> int:
+    """Whole vectors, but never a multiple of 512 bytes: such rows would share a few cache sets."""
+    vectors = (n + lanes - 1) // lanes
+    return (vectors + (vectors % (512 // VECTOR_BYTES) == 0)) * lanes

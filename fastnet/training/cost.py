@@ -1,7 +1,10 @@
 """Rough costs on one core. They size and order the work, and weight the progress bar."""
 
-from fastnet.kernels.machine import VECTOR_BYTES
-from fastnet.network.layout import Layout
+from fastnet.catalogue.optimizers import Optimizer
+from fastnet.kernels.layout import CopyLayout
+from fastnet.kernels.simd.machine import VECTOR_BYTES
+from fastnet.training.scoring import Scorer
+from fastnet.training.timetable import Timetable
 
 SLICE_SECONDS = 0.1  # between returns to Python, for Ctrl-C and progress
 RUN_SECONDS = 1e-4  # to set up a run and to table its results
@@ -10,17 +13,24 @@ VECTOR_SECONDS = 2e-9  # of one vector of activations or parameters, outside the
 LAYER_SECONDS = 5e-8
 
 
-def row_seconds(layout: Layout) -> float:
+def row_seconds(layout: CopyLayout) -> float:
     """One row's forward pass."""
     vectors = layout.n_params * MULTIPLY_ADD_SECONDS + sum(layout.sizes) * VECTOR_SECONDS
     return vectors * layout.dtype.itemsize / VECTOR_BYTES
 
 
-def step_seconds(layout: Layout, batch: int, n_states: int) -> float:
+def step_seconds(layout: CopyLayout, batch: int, optimizer: Optimizer) -> float:
     passes = 3 - layout.sizes[0] * layout.sizes[1] / layout.n_params  # no gradient for the input
-    update = layout.n_parameters / layout.lanes * VECTOR_SECONDS * (1 + n_states) / 3
+    update = layout.trained_size / layout.lanes * VECTOR_SECONDS * (1 + optimizer.n_states) / 3
     return (
         passes * layout.padded(batch) * row_seconds(layout)
         + update
         + LAYER_SECONDS * len(layout.shapes)
     )
+
+
+def steps_in_a_slice(seconds: float, timetable: Timetable, val: Scorer | None) -> int:
+    """seconds: of one step. Only validations that the user asks for can be a large share."""
+    if val and timetable.eval_every:
+        seconds *= 1 + len(val.rows.x) / (3 * timetable.batch * timetable.eval_every)
+    return 1 + int(SLICE_SECONDS / seconds)

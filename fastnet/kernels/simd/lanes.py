@@ -1,14 +1,16 @@
 """NumPy code as vector instructions: a traced value that emits LLVM."""
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
 from fastnet.catalogue.formula import Traced
-from fastnet.kernels import elementary
+from fastnet.kernels.simd import elementary
 
+Builder: TypeAlias = ir.IRBuilder
+Value: TypeAlias = ir.Value
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
 _ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
@@ -24,13 +26,15 @@ def suffix(vector: ir.VectorType) -> str:
     return f"v{vector.count}f{32 if is_single(vector) else 64}"
 
 
-def call(builder: Any, name: str, returns: ir.Type, *operands: Any, **options: Any) -> Any:
+def call(
+    builder: Builder, name: str, returns: ir.Type, *operands: Value, **options: object
+) -> Value:
     kind = ir.FunctionType(returns, [operand.type for operand in operands])
     function = cgutils.get_or_insert_function(builder.module, kind, name)
     return builder.call(function, operands, **options)
 
 
-def broadcast(builder: Any, scalar: Any, count: int) -> Any:
+def broadcast(builder: Builder, scalar: Value, count: int) -> Value:
     first = builder.insert_element(ir.VectorType(scalar.type, count)(ir.Undefined), scalar, I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(I32, count)(None))
 
@@ -38,19 +42,19 @@ def broadcast(builder: Any, scalar: Any, count: int) -> Any:
 class Lanes(Traced):
     """One vector register. Plain numbers take its type, so nothing widens float32 by accident."""
 
-    def __init__(self, builder: Any, value: Any) -> None:
+    def __init__(self, builder: Builder, value: Value) -> None:
         self.builder, self.value = builder, value
         self.single = is_single(value.type)
-        self.info: Any = np.finfo(np.float32 if self.single else np.float64)
+        self.info: np.finfo = np.finfo(np.float32 if self.single else np.float64)
         self._integers = ir.VectorType(ir.IntType(self.info.bits), value.type.count)
 
-    def lift(self, operand: Any) -> Any:
+    def lift(self, operand: "Lanes | float") -> Value:
         """The LLVM value of a traced value or a plain number."""
         if isinstance(operand, Lanes):
             return operand.value
         return self.value.type([float(operand)] * self.value.type.count)
 
-    def apply(self, name: str, *operands: Any) -> "Lanes":
+    def apply(self, name: str, *operands: "Lanes | float") -> "Lanes":
         b, kind = self.builder, self.value.type
         x = [self.lift(operand) for operand in operands]
         if name in _ARITHMETIC:
@@ -69,13 +73,13 @@ class Lanes(Traced):
             return getattr(elementary, name)(Lanes(b, *x))
         return Lanes(b, result)
 
-    def _bits(self) -> Any:
+    def _bits(self) -> Value:
         return self.builder.bitcast(self.value, self._integers)
 
-    def _from_bits(self, bits: Any) -> "Lanes":
+    def _from_bits(self, bits: Value) -> "Lanes":
         return Lanes(self.builder, self.builder.bitcast(bits, self.value.type))
 
-    def _integer(self, number: int) -> Any:
+    def _integer(self, number: int) -> Value:
         return self._integers([int(number)] * self._integers.count)
 
     def power_of_two(self) -> "Lanes":

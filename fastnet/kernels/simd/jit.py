@@ -3,20 +3,23 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from types import FunctionType
+from typing import TypeVar
 
 import numba
 from numba.core import types
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 
-from fastnet.kernels.cache import KernelCache
+from fastnet.kernels.simd.cache import KernelCache
 
 # No fastmath: it would delete the NaN checks, and divergence is a result. No runtime: nothing is
 # allocated inside a kernel.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "nogil": True}
 
 COMPILING = threading.Event()  # for a progress bar that would otherwise seem stuck
+Function = TypeVar("Function", bound=Callable[..., object])
+_CALLBACKS: list[CFunc] = []  # an address is good only while its owner lives
 
 
 @contextmanager
@@ -29,9 +32,10 @@ def _compiling() -> Iterator[None]:
             COMPILING.clear()
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Function, **options: str) -> Function:
     """A function that only other kernels call. Its callers' cache entries cover it."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    compile_ = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS, **options)
+    dispatcher = compile_(function)
     resolve = dispatcher.get_call_template
     # Numba would otherwise compile one more copy for each constant argument.
     dispatcher.get_call_template = lambda arguments, keywords: resolve(
@@ -40,7 +44,12 @@ def kernel(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-def entry(function: Callable[..., Any]) -> Any:
+def inlined(function: Function) -> Function:
+    """A kernel that is apart only for the reader's sake, and costs no call."""
+    return kernel(function, inline="always")
+
+
+def entry(function: Function) -> Function:
     """A kernel that Python calls, compiled or loaded on its first call in each dtype."""
     dispatcher = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
     dispatcher._cache = KernelCache(function.__qualname__)
@@ -48,10 +57,15 @@ def entry(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-def callback(function: Callable[..., None], *arguments: types.Type) -> CFunc:
-    """A kernel that others call by its address, so that adding one recompiles nothing."""
-    compiled = CFunc(function, (arguments, types.void), locals={}, options=dict(OPTIONS))
-    compiled._cache = KernelCache(function.__qualname__)
+def callback(
+    function: Callable[..., object], name: str, returns: types.Type, *arguments: types.Type
+) -> int:
+    """The address of a kernel. The name must stand for its maths, as the cache goes by it."""
+    named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    named.__qualname__ = name
+    compiled = CFunc(named, (arguments, returns), locals={}, options=dict(OPTIONS))
+    compiled._cache = KernelCache(name)
     with _compiling():
         compiled.compile()
-    return compiled
+    _CALLBACKS.append(compiled)
+    return compiled.address

@@ -1,0 +1,1 @@
+"""A run's logs -> symptoms -> a verdict and advice, all on plain tables."""

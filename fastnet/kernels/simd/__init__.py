@@ -1,0 +1,1 @@
+"""Vectors, matrix products and the JIT. Nothing here knows what a network is."""

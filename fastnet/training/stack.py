@@ -1,0 +1,388 @@
+"""Runs in progress."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastnet.catalogue.optimizers import MAX_STATES
+from fastnet.data.dataset import Rows
+from fastnet.kernels import callbacks, records
+from fastnet.kernels.bundles import Logs, Order, Runs, Samples, Validation
+from fastnet.kernels.engine import Engine, require
+from fastnet.kernels.inference import Inferred
+from fastnet.kernels.layout import CopyLayout, Parameters
+from fastnet.kernels.loop import Limits
+from fastnet.kernels.records import DIVERGED, RUNNING, SPOILT
+from fastnet.kernels.scores import tallies_size
+from fastnet.plumbing.aligned import aligned_zeros
+from fastnet.settings.config import Config
+from fastnet.training import cost, initialize, logbook
+from fastnet.training.initialize import Scales
+from fastnet.training.logbook import Columns
+from fastnet.training.scoring import Scorer, Scores, set_worst
+from fastnet.training.timetable import Timetable
+
+Progress = Callable[[float], None]  # told of seconds of estimated work; may raise to stop it
+
+# The copies in a run's state. The optimizer's follow the first, and the best comes last.
+LIVE, FIRST, MOMENTS, BEST = 0, 1, 2, -1
+MOST_COPIES = MOMENTS + MAX_STATES + 1
+COUNTERS = ("step", "updates", "epoch", "cursor")  # of `Run`: those that outlast a course
+# Those that start afresh with each course
+FRESH = dict.fromkeys(("n_logged", "loss_sum", "loss_weight", "loss_max", "waited", "careful"), 0)
+FRESH |= {"status": RUNNING, "best_step": -1, "best_loss": 0, "suspect": -1}
+
+
+def n_copies(config: Config) -> int:
+    return MOMENTS + config.optimizer.n_states + bool(config["patience"])
+
+
+class Snapshot(NamedTuple):
+    """One run, in plain arrays and numbers that mean the same on every processor."""
+
+    arrays: dict[str, np.ndarray]  # weights_1, first_weights_1, state0_weights_1, ..., log_curves
+    counters: dict[str, float]
+
+
+class _Course(NamedTuple):
+    """One stretch of training: from `Stack.begin` to a last step, on one set of rows."""
+
+    timetable: Timetable
+    engine: Engine
+    samples: Samples
+    order: Order
+    val: Scorer | None
+    validation: Validation
+    logs: Logs
+
+
+class Stack:
+    """Runs that agree in every `stacked` setting, and so go through the kernels together.
+
+    `start` draws their weights, `begin` sets them on a course, and `advance` takes them along it,
+    at once or with pauses. A later `begin` goes on from where they are.
+    """
+
+    def __init__(
+        self,
+        configs: Sequence[Config],
+        seeds: Sequence[int],
+        n_features: int,
+        n_outputs: int,
+        copies: int | None = None,
+    ) -> None:
+        """All weights are 0. copies: room in each state, if later courses may need more."""
+        self.configs, self.seeds = configs, seeds
+        self.layout = layout = CopyLayout(configs[0], n_features, n_outputs)
+        shape = len(seeds), (copies or n_copies(configs[0])) * layout.size
+        self._states = aligned_zeros(shape, layout.dtype)
+        self._records = np.zeros(len(seeds), records.Run.dtype)
+        self._records["seed"] = seeds
+        self.scales: list[Scales] = []
+        self.twins = list(range(len(seeds)))  # for each run, the first that has the same start
+        self.awaits_rows = False  # whether an init is still to be rescaled on data
+        self.epoch_shape = (0, 0)  # the rows and the batch size that `cursor` counts in
+        self.val_scores: Scores = {}  # final, once every run has ended
+        self._course: _Course | None = None
+        self._idle_engines: list[Engine] = []
+
+    # Looking inside
+
+    def _copy(self, which: int) -> np.ndarray:
+        return self._states.reshape(len(self._states), -1, self.layout.size)[:, which]
+
+    def views(self, run: int | slice = slice(None)) -> Parameters:
+        """Writable. Of all the runs, each array has a first axis over them."""
+        return self.layout.views(self._copy(LIVE)[run])
+
+    @property
+    def steps(self) -> np.ndarray:
+        return self._records["step"].copy()
+
+    @property
+    def statuses(self) -> list[str]:
+        return [records.STATUSES[status] for status in self._records["status"].tolist()]
+
+    @property
+    def best_steps(self) -> list[int | None]:
+        return [step if step >= 0 else None for step in self._records["best_step"].tolist()]
+
+    @property
+    def n_logged(self) -> np.ndarray:
+        return self._records["n_logged"].copy()
+
+    @property
+    def course(self) -> _Course:
+        if self._course is None:
+            raise RuntimeError("This stack is on no course. Call begin first.")
+        return self._course
+
+    def logs(self) -> tuple[Columns, Columns]:
+        """The rows of `curves` and `layers` that this course has made so far."""
+        course, status = self.course, self._records["status"]
+        steps_done = np.where(status == RUNNING, -1, self.steps)
+        curves, layers = logbook.as_columns(course.logs, self.n_logged, steps_done, course.val)
+        if not self.configs[0]["patience"]:  # the final scores serve as the last validation
+            scored = status != DIVERGED
+            last_rows = (self.n_logged.cumsum() - 1)[scored]
+            for metric, values in self.val_scores.items():
+                if f"val_{metric}" in curves:
+                    curves[f"val_{metric}"][last_rows] = values[scored]
+        return curves, layers
+
+    # Starting
+
+    def start(self) -> None:
+        """Draw the first weights. Runs that differ only in how they go on to train share them."""
+        views, live = self.views(), self._copy(LIVE)
+        scales: dict[tuple[object, ...], Scales] = {}
+        firsts: dict[tuple[int, int], int] = {}
+        for number, (config, seed) in enumerate(zip(self.configs, self.seeds)):
+            if (key := config.start_key) not in scales:
+                scales[key] = initialize.scales(config, self.layout)
+            self.scales.append(scales[key])
+            self.twins[number] = twin = firsts.setdefault((id(scales[key]), seed), number)
+            if twin == number:
+                initialize.draw_parameters(config, scales[key], seed, views, number)
+            else:
+                live[number] = live[twin]
+        self.awaits_rows = any(config.init.rescales_on_data for config in self.configs)
+
+    def calibrate(self, x: np.ndarray, batch: int) -> None:
+        """Finish the inits that rescale on the first rows that a network sees."""
+        if not (self.awaits_rows and len(x)):
+            return
+        live = self._copy(LIVE)
+        for number, (config, twin) in enumerate(zip(self.configs, self.twins)):
+            if config.init.rescales_on_data and twin == number:
+                rows = initialize.calibration_rows(x, batch, self.seeds[number])
+                initialize.calibrate(self.layout, self.scales[number], live[number], rows)
+            elif config.init.rescales_on_data:
+                live[number] = live[twin]
+        self.awaits_rows = False
+
+    def begin(
+        self,
+        configs: Sequence[Config],
+        timetable: Timetable,
+        task: str,
+        train: Rows,
+        val: Scorer | None = None,
+    ) -> None:
+        """Set out on a course. Another optimizer than the last starts from an empty state."""
+        require(self._states.shape[1] >= n_copies(configs[0]) * self.layout.size, "the optimizer")
+        require((self._records["step"] == timetable.first).all(), "the first step")
+        self.calibrate(train.x, timetable.batch)
+        self._course = self._set_out(self._records, configs, timetable, task, train, val)
+        if configs[0].optimizer is not self.configs[0].optimizer:
+            for state in range(configs[0].optimizer.n_states):
+                self._copy(MOMENTS + state)[:] = 0
+            self._records["updates"] = 0
+        if timetable.first == 0:
+            self._copy(FIRST)[:] = self._copy(LIVE)
+        self.configs, self.val_scores = configs, {}
+        self.epoch_shape = len(train.x), timetable.batch
+
+    def end(self) -> None:
+        """Let go of the course's rows, logs and scratch space."""
+        self._course = None
+
+    def _set_out(
+        self,
+        runs: np.ndarray,
+        configs: Sequence[Config],
+        timetable: Timetable,
+        task: str,
+        train: Rows,
+        val: Scorer | None,
+    ) -> _Course:
+        """Make a course, and make the records `runs` ready for it."""
+        layout, config, n = self.layout, configs[0], len(train.x)
+        engine = Engine(layout, layout.piece_for(timetable.batch), task)
+        engine.set(
+            first=FIRST * layout.size,
+            moments=MOMENTS * layout.size,
+            best=self._states.shape[1] + BEST * layout.size,
+            optimizer=callbacks.optimizer_address(config.optimizer, layout.dtype),
+            is_plain_sgd=config.optimizer.is_plain_sgd and layout.width_ratio == 1,
+            batch=timetable.batch,
+            shortest_batch=timetable.shortest_batch,
+            last_step=timetable.last,
+            patience=config["patience"] or 0,
+        )
+        samples = engine.samples(*train)
+        validation = Validation(
+            samples=engine.samples(*val.rows) if val else engine.samples(),
+            tallies=np.zeros(tallies_size(layout.sizes[-1])),
+            factors=val.curve_factors if val else np.empty(0),
+        )
+        marks = timetable.marks(validate_last=bool(config["patience"]))
+        logs = logbook.new_logs(len(runs), marks, layout.sizes, timetable.batch)
+
+        for name in records.RUN_SETTINGS:
+            runs[name] = [config[name] or 0 for config in configs]
+        runs["total_steps"] = [config["total_steps"] or timetable.last for config in configs]
+        runs["schedule"] = [callbacks.schedule_address(config["schedule"]) for config in configs]
+        for name, value in FRESH.items():
+            runs[name] = value
+        is_same_epoch = self.epoch_shape == (n, timetable.batch)
+        goes_on = is_same_epoch & (n - runs["cursor"] >= timetable.shortest_batch)
+        runs["epoch"] += (runs["cursor"] > 0) & ~goes_on
+        runs["cursor"] *= goes_on
+        order = Order(np.arange(n, dtype=np.int32), np.array([-1]))
+        return _Course(timetable, engine, samples, order, val, validation, logs)
+
+    # Training
+
+    def advance(self, step: int | None = None, progress: Progress | None = None) -> None:
+        """Train until every run has made `step` updates, or else to the end of the course.
+
+        A pause changes no bit of what follows.
+        """
+        runs, course = self._records, self.course
+        if not (runs["status"] == RUNNING).any():
+            return
+        pause = course.timetable.last + 1 if step is None else step
+        seconds = cost.step_seconds(self.layout, course.timetable.batch, self.configs[0].optimizer)
+        limits = Limits(pause, cost.steps_in_a_slice(seconds, course.timetable, course.val))
+        before = runs.copy()
+        weights_before = self._copy(FIRST)
+        if runs["step"].any() and self.configs[0].optimizer.is_plain_sgd:
+            weights_before = self._copy(LIVE).copy()
+        while ((runs["status"] == RUNNING) & (runs["step"] < pause)).any():
+            steps = runs["step"].sum()
+            self._train(runs, course, limits)
+            steps = runs["step"].sum() - steps
+            if (spoilt := runs["status"] == SPOILT).any():  # go there again, with care
+                runs[spoilt], self._copy(LIVE)[spoilt] = before[spoilt], weights_before[spoilt]
+                runs["careful"] |= spoilt
+            if progress:
+                progress(seconds * steps)
+        if not (runs["status"] == RUNNING).any():
+            self._finish(progress)
+
+    def _train(self, runs: np.ndarray, course: _Course, limits: Limits) -> None:
+        groups = self.layout.groups(self.configs[0].optimizer.adaptive)
+        stacked = Runs(runs, self._states, groups)
+        course.engine.train(
+            stacked, course.samples, course.order, course.validation, course.logs, limits
+        )
+
+    def _finish(self, progress: Progress | None) -> None:
+        if self.configs[0]["patience"]:
+            sound = self._records["status"] != DIVERGED
+            self._copy(LIVE)[sound] = self._copy(BEST)[sound]
+        # An update can overflow a weight that a saturated unit then hides from the loss.
+        self.mark_diverged(~np.isfinite(self._copy(LIVE)).all(axis=1))
+        if self.course.val:
+            self.val_scores = self.score(self.course.val, progress)
+
+    def mark_diverged(self, which: np.ndarray) -> None:
+        self._records["status"][which] = DIVERGED
+        set_worst(self.val_scores, which)
+
+    def gradient(self, rows: Rows, task: str) -> list[tuple[float, Parameters]]:
+        """Each run's mean loss on these rows and its gradient, as the coming step would see it."""
+        self.calibrate(rows.x, len(rows.x))
+        found = []
+        for number, config in enumerate(self.configs):
+            config = config.changed(steps=0, batch_size="full", patience=None)
+            run = self._records[number : number + 1].copy()
+            timetable = Timetable.of(config, len(rows.x), 0, int(run["step"][0]))
+            course = self._set_out(run, [config], timetable, task, rows, None)
+            stacked = Runs(run, self._states[number : number + 1], self.layout.groups(False))
+            limits = Limits(timetable.last + 1, 1)  # the last step of a course is only measured
+            course.engine.train(
+                stacked, course.samples, course.order, course.validation, course.logs, limits
+            )
+            found.append((float(course.logs.curves["loss"][0, 0]), course.engine.gradient()))
+        return found
+
+    # Predicting
+
+    def _infer(
+        self, engine: Engine, samples: Samples, progress: Progress | None = None
+    ) -> Inferred:
+        n, seconds = len(samples.x), len(self.seeds) * cost.row_seconds(self.layout)
+        results = engine.new_results(len(self.seeds), n)
+        at_once = engine.piece * (1 + int(cost.SLICE_SECONDS / (seconds * engine.piece)))
+        for first in range(0, n, at_once):
+            engine.infer(self._states, samples, range(first, first + at_once), results)
+            if progress:
+                progress(seconds * min(at_once, n - first))
+        return results
+
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        """(runs, outputs, rows), in evaluation mode. Threads may call this at the same time."""
+        try:
+            engine = self._idle_engines.pop()
+        except IndexError:
+            engine = Engine(self.layout, self.layout.piece_for(0))
+        outputs = self._infer(engine, engine.samples(x)).outputs
+        self._idle_engines.append(engine)
+        return outputs
+
+    def layer_values(self, x: np.ndarray, run: int = 0) -> tuple[list[np.ndarray], ...]:
+        """Every layer's z, and every layer's a: each (rows, units), in evaluation mode."""
+        engine = Engine(self.layout, max(len(x), 1), keep_all=True)
+        states = self._states[run : run + 1]
+        engine.infer(states, engine.samples(x), range(len(x)), engine.new_results(1, len(x)))
+        layers = range(len(self.layout.layers))
+        return tuple([engine.read(k, place)[: len(x)].copy() for k in layers] for place in "za")
+
+    def score(self, scorer: Scorer, progress: Progress | None = None) -> Scores:
+        """Of the weights as they are now. A run that has diverged gets the worst there are."""
+        layout, course = self.layout, self._course
+        engine = course.engine if course else Engine(layout, layout.piece_for(0), scorer.task)
+        scores = scorer(self._infer(engine, engine.samples(*scorer.rows), progress))
+        set_worst(scores, self._records["status"] == DIVERGED)
+        return scores
+
+    # Storing
+
+    def _stored_views(self, run: int, is_trained: bool) -> Iterator[tuple[str, np.ndarray]]:
+        copies = {"": LIVE}
+        if is_trained or self._course:
+            n_states = self.configs[0].optimizer.n_states
+            copies |= {"first_": FIRST} | {f"state{k}_": MOMENTS + k for k in range(n_states)}
+        if self._course and self.configs[0]["patience"]:
+            copies["best_"] = BEST
+        for prefix, copy in copies.items():
+            for kind, arrays in self.layout.views(self._copy(copy)[run])._asdict().items():
+                yield from ((f"{prefix}{kind}_{k}", array) for k, array in enumerate(arrays, 1))
+        if self._course:
+            _, *by_run = self._course.logs._asdict().items()
+            yield from ((f"log_{name}", array[run]) for name, array in by_run)
+
+    def _counter_names(self) -> tuple[str, ...]:
+        return (*COUNTERS, *FRESH) if self._course else COUNTERS
+
+    def snapshot(self, run: int) -> Snapshot:
+        """On a course, it also holds the run's logs and its place in them."""
+        record = self._records[run]
+        arrays = {name: view.copy() for name, view in self._stored_views(run, record["step"] > 0)}
+        return Snapshot(arrays, {name: record[name].item() for name in self._counter_names()})
+
+    def restore(self, run: int, snapshot: Snapshot) -> None:
+        """Into a stack of the same shape, on the same course if the snapshot was on one.
+
+        Raises ValueError or KeyError, and changes nothing, if the snapshot does not fit.
+        """
+        record = self._records[run : run + 1].copy()
+        for name in self._counter_names():
+            record[name] = snapshot.counters[name]
+        if min(record[list(COUNTERS)].item()) < 0 or record["cursor"] >= max(
+            self.epoch_shape[0], 1
+        ):
+            raise ValueError("its counters are out of range")
+        views = dict(self._stored_views(run, record["step"][0] > 0))
+        for name, view in views.items():
+            array = snapshot.arrays[name]
+            if (array.shape, array.dtype.name) != (view.shape, view.dtype.name):
+                raise ValueError(f"{name} is not {view.dtype.name} of shape {view.shape}")
+        for name, view in views.items():
+            view[...] = snapshot.arrays[name]
+        self._records[run] = record[0]
+        if self._course:
+            self._course.order.owner[0] = -1
