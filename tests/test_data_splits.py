@@ -242,6 +242,20 @@ def test_columns_that_give_the_target_away_are_pointed_out():
     assert "'fired' may give" in load(rare).describe()
 
 
+@pytest.mark.parametrize(("n_values", "n_classes"), [(52, 2), (70, 2), (55, 3)])
+def test_a_number_that_repeats_is_a_leak_only_if_it_settles_the_class(n_values, n_classes):
+    rng = np.random.default_rng(0)
+    age = rng.integers(n_values, size=20_000)
+    assert load_dataset((age, rng.integers(n_classes, size=len(age)))).warnings == []
+    leaky = load_dataset((age, age * n_classes // n_values))
+    assert leaky.warnings[0].startswith("'0' may give the target away")
+
+
+def test_a_lone_row_of_a_class_makes_no_column_a_leak():
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    assert load_dataset((x, np.arange(200) == 7), val_fraction=0).warnings == []
+
+
 X, Y = np.arange(40.0).reshape(20, 2), np.arange(20) % 2
 
 

@@ -12,11 +12,12 @@ from fastnet.plumbing.wording import listed, quoted
 FEWEST_ROWS = 30
 MOST_CELLS = 500_000  # a leak shows in a sample
 MOST_COLUMNS = 1000
-MOST_GROUPS = 50
+MOST_LEVELS = 50
 NEARLY_ALWAYS = 0.98
 CLOSE_CORRELATION = 0.97
 RARE_CLASS = 0.2
 FEWEST_FLAGGED = 15
+FEWEST_OUTSIDE = 5  # rows outside the largest class; fewer lie side by side by chance
 
 
 def find_leaks(examples: Examples, y: np.ndarray, classes: list[Any] | None) -> list[str]:
@@ -64,7 +65,7 @@ def _mixes_classes(columns: np.ndarray, target: np.ndarray, n_classes: int) -> n
     changes = np.count_nonzero(np.diff(target[columns.argsort()]), axis=1)
     ties = len(target) - 1 - np.count_nonzero(np.diff(np.sort(columns)) > 0, axis=1)
     fewest_changes = changes - 2 * ties  # however ties and gaps are ordered
-    return fewest_changes >= max(MOST_GROUPS, n_classes + (1 - NEARLY_ALWAYS) * len(target))
+    return fewest_changes >= max(MOST_LEVELS, n_classes + (1 - NEARLY_ALWAYS) * len(target))
 
 
 def _gives_quantity(values: np.ndarray, target: np.ndarray) -> str | None:
@@ -78,26 +79,32 @@ def _gives_class(
 ) -> str | None:
     alone = "one column alone tells the classes apart"
     sizes = np.bincount(target)
-    allowed_misses = (1 - NEARLY_ALWAYS) * (len(target) - sizes.max())
-    if not allowed_misses:
+    outside = len(target) - sizes.max()
+    if outside < FEWEST_OUTSIDE:
         return None
-    levels, groups = np.unique(values, return_inverse=True)
-    if len(levels) > min(MOST_GROUPS, len(values) // 5):
-        # Sorted by a leaking number, the classes come one after another. Ties are ordered both
-        # ways, or a file that is sorted by class would pass for a leak.
-        changes = max(
-            np.count_nonzero(np.diff(target[np.lexsort((ties, groups))]))
-            for ties in (target, -target)
-        )
-        return alone if not is_text and changes < np.count_nonzero(sizes) + allowed_misses else None
-    table = np.bincount(groups * len(sizes) + target, minlength=len(levels) * len(sizes))
-    table = table.reshape(len(levels), len(sizes))
-    if len(target) - table.max(axis=1).sum() <= allowed_misses:
+    allowed_misses = (1 - NEARLY_ALWAYS) * outside
+    levels, codes = np.unique(values, return_inverse=True)
+    settles_class = _misses(codes, target) <= allowed_misses
+    if len(levels) > min(MOST_LEVELS, len(values) // 5):
+        # Values that seldom repeat settle any class, so the classes must also come in long runs.
+        changes = np.count_nonzero(np.diff(target[np.lexsort((target, codes))]))
+        in_runs = changes < np.count_nonzero(sizes) + allowed_misses
+        return alone if settles_class and in_runs and not is_text else None
+    if settles_class:
         return alone
     if len(levels) == 2:
-        flagged = table[table.sum(axis=1).argmin()]
+        flagged = np.bincount(target[codes == np.bincount(codes).argmin()])
         label = flagged.argmax()
         is_sure = flagged[label] >= max(FEWEST_FLAGGED, NEARLY_ALWAYS * flagged.sum())
         if is_sure and sizes[label] <= RARE_CLASS * len(target):
             return f"the rarer of its two values all but settles the label {quoted(classes[label])}"
     return None
+
+
+def _misses(codes: np.ndarray, target: np.ndarray) -> int:
+    """How many rows are not of the commonest class among the rows with their value."""
+    n_classes = int(target.max()) + 1
+    pairs, sizes = np.unique(codes * n_classes + target, return_counts=True)
+    commonest = np.zeros(codes.max() + 1, np.int64)
+    np.maximum.at(commonest, pairs // n_classes, sizes)
+    return len(target) - int(commonest.sum())
