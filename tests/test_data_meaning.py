@@ -116,6 +116,20 @@ def test_the_unit_is_said_and_kept(save):
         stored(save(SHOP)).features(SHOP.assign(a="12%"), np.float64)
 
 
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"1Room": 57, "Loft": 2, "Studio": 1},
+        {"1Story": 30, "2Story": 20, "1.5Fin": 6, "SLvl": 4},
+        {"2 beds": 30, "3 beds": 29, "studio": 1},
+    ],
+)
+def test_names_that_begin_with_a_digit_are_categories(counts, save):
+    frame = SHOP.assign(c=np.repeat(list(counts), list(counts.values())))
+    for data in (frame, save(frame)):
+        np.testing.assert_array_equal(train(data).x[:, 2:], pd.get_dummies(frame["c"]))
+
+
 def test_a_record_without_notations_takes_any_unit():
     record = stored(SHOP).to_json()
     del record["schema"]["notations"]

@@ -68,7 +68,8 @@ def _parse(table: Table, name: str, role: Role, trained: Notation | None) -> np.
     strays = filled & ~is_number & ~infinite
     if strays.any():
         are_classes = role == "label" and cells.counts[strays].min() >= FEWEST_OF_A_CLASS
-        if are_classes or (role != "number" and _is_text(cells, is_number, strays)):
+        is_text = _is_text(cells, is_number, strays) or _are_names(cells, is_number, unit)
+        if are_classes or (role != "number" and is_text):
             if role != "label":
                 _refuse_mixed_notations(table, name, cells, role)
             return cells
@@ -138,6 +139,12 @@ def _is_text(cells: Cells, is_number: np.ndarray, strays: np.ndarray) -> bool:
         return True
     are_ranges = matching(cells.values, "[0-9]")[strays].all()
     return bool(n_strays > 2 and share < (0.95 if are_ranges else 0.8))
+
+
+def _are_names(cells: Cells, is_number: np.ndarray, unit: str) -> bool:
+    """Letters after a few numbers that repeat are no unit, as in "1Room" beside "Loft"."""
+    n_values, n_rows = is_number.sum(), cells.counts[is_number].sum()
+    return unit.isalpha() and bool(n_values <= min(FEW_VALUES, n_rows / 2))
 
 
 def _refuse_mixed_notations(table: Table, name: str, cells: Cells, role: Role) -> None:
