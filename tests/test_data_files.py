@@ -68,6 +68,8 @@ SAME = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
+    "a doubled tab": CLEAN.replace(",", "\t").replace("45.4\t", "45.4\t\t"),
+    "tabs that line up": re.sub("(Dream|mass|39.1),", "\\1,,", CLEAN).replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "decimal commas": EUROPEAN,
     "quoted decimal commas": re.sub(r"(\d+)\.(\d)", r'"\1,\2"', CLEAN),
@@ -119,7 +121,13 @@ def test_a_quirk_changes_nothing(quirk, save, either_reader):
 
 
 @pytest.mark.parametrize(
-    "text", [BODY, "Birds, by Ann, 2024\n\n" + BODY, EUROPEAN.split("\n", 1)[1]]
+    "text",
+    [
+        BODY,
+        "Birds, by Ann, 2024\n\n" + BODY,
+        EUROPEAN.split("\n", 1)[1],
+        BODY.replace(",", ",,", 1).replace(",", "\t"),
+    ],
 )
 @pytest.mark.parametrize("target", [3, "3", "-1"])
 def test_without_a_header_columns_go_by_position(text, target, save):
@@ -151,6 +159,10 @@ REFUSED = {
     "another unit": (SAME["units"].replace("45.4 mm", "4.5 cm"), "line 11, .*'4.5 cm'"),
     "short row": (CLEAN.replace("4800,", ""), "line 11: .* has 3 cells, but the header has 4"),
     "long row": (CLEAN.replace("45.4", "45,4"), "line 11: .* has 5 cells"),
+    "a doubled tab beside a gap": (
+        CLEAN.replace("4250,", "4250,,").replace(",", "\t"),
+        "line 12: .* has 5 cells",
+    ),
     "every row long": (f"{HEADER}\n{BODY.replace('.', ',')}", "line 2: .* has 5 cells"),
     "a space in a cell, among spaces": (
         "x place species\n" + "".join(f"{i}.5 Dream Isle {i % 2}\n" for i in range(12)),

@@ -39,12 +39,17 @@ def read_text(path: Path, wanted: Sequence[str], labels: Sequence[str] = ()) -> 
     try:
         head, is_whole = _head(lines())
         separator = _separator(head)
-        sample = _sample(_records(path, lines(), separator), None if is_whole else len(head))
+        width = _full_width(head) if separator == "\t" else None
+
+        def records() -> Iterator[Record]:
+            return _without_doubled_tabs(_records(path, lines(), separator), width)
+
+        sample = _sample(records(), None if is_whole else len(head))
         _refuse_quoted_lines(path, head, sample)
         table, layout = outline(str(path), sample, wanted, separator)
 
         def data() -> Iterator[Record]:
-            return islice(_records(path, lines(), separator), layout.start, None)
+            return islice(records(), layout.start, None)
 
         is_simple = separator != " " and not any(f'{separator} "' in line for line in head)
         if not is_whole and is_simple:
@@ -141,6 +146,21 @@ def _separator(head: list[str]) -> str:
         return len(regular) / len(rows) + 0.5 * tidiness / len(cells)
 
     return max((s for s in SEPARATORS if s in text), key=merit, default=",")
+
+
+def _full_width(head: list[str]) -> int | None:
+    """How many cells the rows of a tab file have where none is empty."""
+    rows = body_of([line.rstrip("\r\n").split("\t") for line in head if line.strip()])
+    full = [row for row in rows if len(row) > 1 and all(row)]
+    return usual_width(full) if full else None
+
+
+def _without_doubled_tabs(records: Iterator[Record], width: int | None) -> Iterator[Record]:
+    """Tabs also line columns up. A row that is full without its empty cells has no gaps."""
+    for line, row in records:
+        if width and len(row) > width == len(row) - row.count(""):
+            row = list(filter(None, row))
+        yield line, row
 
 
 def _records(path: Path, lines: Iterable[str], separator: str) -> Iterator[Record]:
