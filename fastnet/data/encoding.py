@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastnet.data.arrays import narrowed
-from fastnet.data.examples import Categories, Features, blocks, key
+from fastnet.data.checks import distinct_words, finite_numbers, require
+from fastnet.data.examples import Categories, Features, Schema, blocks, key
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.errors import InputError
 
@@ -107,6 +108,12 @@ class Encoding:
         return {**arrays, "levels": self.levels}
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Encoding":
-        fill, offset, scale = np.array([record[n] for n in ("fill", "offset", "scale")], float)
-        return cls(fill, offset, scale, record["levels"])
+    def from_json(cls, record: dict[str, Any], schema: Schema) -> "Encoding":
+        fill, offset, scale = (
+            finite_numbers(record[name], len(schema.numbers), name)
+            for name in ("fill", "offset", "scale")
+        )
+        require((scale >= 0).all(), "a scale is negative")
+        levels = [distinct_words(words, "a column's levels") for words in record["levels"]]
+        require(len(levels) == len(schema.texts), "the levels do not match the text columns")
+        return cls(fill, offset, scale, levels)

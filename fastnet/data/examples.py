@@ -4,10 +4,12 @@ import hashlib
 import json
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from fastnet.data.checks import distinct_words, require
 
 BLOCK_CELLS = 2**16
 
@@ -76,12 +78,30 @@ class Schema:
         return cls(names, [], names, False, n_columns)
 
     def notation(self, name: str) -> Notation | None:
-        return None if self.notations is None else Notation(*self.notations.get(name, ()))
+        return None if self.notations is None else self.notations.get(name, Notation())
 
     @property
     def used(self) -> list[str]:
         used = {*self.numbers, *self.texts}
         return [name for name in self.offered if name in used]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> "Schema":
+        fields = dict(record)
+        numbers, texts, offered = (
+            distinct_words(fields[name], name) for name in ("numbers", "texts", "offered")
+        )
+        if fields.get("notations") is not None:
+            fields["notations"] = {n: Notation(*v) for n, v in fields["notations"].items()}
+            for unit, mark, _ in fields["notations"].values():
+                require(isinstance(unit, str) and mark in ("", ".", ","), "a notation is unknown")
+        schema = cls(**fields)
+        is_offered = len(schema.used) == len(numbers) + len(texts)
+        require(is_offered and len(offered) <= schema.n_columns, "the lists of columns disagree")
+        return schema
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """The way from a user's rows to a network's inputs, and from its outputs back."""
 
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,13 @@ from numpy.typing import DTypeLike
 
 from fastnet.data import tasks
 from fastnet.data.arrays import REAL_KINDS, as_array, is_frame, narrowed, require_finite
+from fastnet.data.checks import distinct_words, finite_numbers, require
 from fastnet.data.encoding import Encoding
 from fastnet.data.examples import Categories, Features, Schema, key
 from fastnet.data.levels import warn_of_unseen
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, listed, quoted
+from fastnet.settings.table import TASKS
 
 FORMAT = 1
 
@@ -113,6 +115,7 @@ class Preparation:
 
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         """Labels, or values in the user's units, from the linear outputs (n, n_outputs)."""
+        _require_finite_outputs(outputs)
         if self.task == "multiclass":
             return np.array(self.classes)[outputs.argmax(axis=1)]
         if self.classes is not None:
@@ -125,6 +128,7 @@ class Preparation:
         """(n, classes) in the order of `classes`; for multilabel, (n, targets)."""
         if self.task == "regression":
             raise InputError("A regression network gives no probabilities. Use predict.")
+        _require_finite_outputs(outputs)
         logits = outputs.astype(np.float64)
         if self.task == "multiclass":
             odds = np.exp(logits - logits.max(axis=1, keepdims=True))
@@ -138,7 +142,7 @@ class Preparation:
         return {
             **vars(self),
             "format": FORMAT,
-            "schema": self.schema and asdict(self.schema),
+            "schema": self.schema and self.schema.to_json(),
             "encoding": self.encoding and self.encoding.to_json(),
         }
 
@@ -146,13 +150,56 @@ class Preparation:
     def from_json(cls, record: dict[str, Any]) -> "Preparation":
         try:
             fields = dict(record)
-            if fields.pop("format") == FORMAT:
-                fields["schema"] = fields["schema"] and Schema(**fields["schema"])
-                fields["encoding"] = fields["encoding"] and Encoding.from_json(fields["encoding"])
-                return cls(**fields)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"The record of the data's preparation is damaged: {error}") from None
+            if fields.pop("format") <= FORMAT:
+                if fields["schema"] is not None or fields["encoding"] is not None:
+                    schema = fields["schema"] = Schema.from_json(fields["schema"])
+                    fields["encoding"] = Encoding.from_json(fields["encoding"], schema)
+                preparation = cls(**fields)
+                preparation._check_inputs()
+                preparation._check_outputs()
+                return preparation
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The record of the data's preparation is damaged: {error}. Save the network again."
+            ) from None
         raise InputError("This network was saved by a newer fastnet. Upgrade to load it.")
+
+    def _check_inputs(self) -> None:
+        require(type(self.n_features) is int and self.n_features > 0, "n_features is no count")
+        widths = [self.encoding.n_features] if self.encoding else []
+        if self.columns is not None:
+            widths.append(len(distinct_words(self.columns, "columns")))
+        for width in widths:
+            require(width == self.n_features, f"it makes {width} inputs, not {self.n_features}")
+
+    def _check_outputs(self) -> None:
+        task, n_outputs, classes = self.task, self.n_outputs, self.classes
+        require(task in TASKS, f"the task {quoted(task)} is unknown")
+        require(type(n_outputs) is int and n_outputs > 0, "n_outputs is no count")
+        if task == "regression":
+            require(classes is None, "a regression has classes")
+        else:
+            require((task == "binary") == (n_outputs == 1), f"n_outputs does not suit task {task}")
+            n_classes = n_outputs if task == "multiclass" else 2
+            is_sound = isinstance(classes, list) and len(classes) == len(set(classes)) == n_classes
+            require(is_sound, f"classes is not a list of {n_classes:,} distinct labels")
+        if self.target_offset is not None or self.target_scale is not None:
+            require(task == "regression", "classes have a target_scale")
+            finite_numbers(self.target_offset, n_outputs, "target_offset")
+            scale = finite_numbers(self.target_scale, n_outputs, "target_scale")
+            require((scale > 0).all(), "target_scale is not positive")
+
+
+def _require_finite_outputs(outputs: np.ndarray) -> None:
+    if np.isfinite(outputs).all():
+        return
+    rows = np.flatnonzero(~np.isfinite(outputs).all(axis=1))
+    raise InputError(
+        f"The network's outputs are not finite for {len(rows):,} of "
+        f"{counted(len(outputs), 'row')}, first for row {rows[0]} (from 0). Its weights are NaN or "
+        "huge, as after training that diverged, or the inputs are huge. Train it again with a "
+        "lower lr, or check those rows."
+    )
 
 
 def _names(frame: Any) -> list[str]:
