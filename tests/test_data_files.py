@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import pickle
 import re
 import zipfile
@@ -16,8 +17,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastnet import InputError
-from fastnet.data import limits, text_file
+from fastnet.data import limits, streams, text_file
 from fastnet.data.dataset import load_dataset
+from fastnet.data.preparation import Preparation
 
 CLEAN = (Path(__file__).parent / "tables" / "birds.csv").read_text("utf-8")
 FRAME = pd.read_csv(io.StringIO(CLEAN))
@@ -238,6 +240,46 @@ def test_accents_far_down_a_large_file(save):
         text = "x,species\n" + "1.25000000000000000000000,plain\n" * 40_000 + "2,Adélie\n"
         split = read(save(text.encode(encoding))).split(0, np.float32)
         assert split.preparation.classes == ["Adélie", "plain"]
+
+
+@pytest.mark.parametrize("shift", range(6))
+def test_utf_8_is_utf_8_wherever_a_block_ends(shift, save, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 2**18)
+    towns = ["Заречное" * 6, "青山区石桥镇" * 6]
+    rows = "".join(f"{i % 7},{towns[i % 2]}\n" for i in range(3000))
+    split = read(save(f"x,species{' ' * shift}\n{rows}")).split(0, np.float32)
+    assert split.preparation.classes == towns
+
+
+CHINESE = CLEAN.replace("Adélie", "阿德利").replace("species", "种类").replace("Dream", "梦岛")
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "big5hkscs", "utf-16-le", "iso2022_jp_2"])
+def test_a_named_encoding_is_read_and_kept_for_later_files(encoding, save, either_reader):
+    text = CHINESE.replace("种类", "物種").replace("梦岛", "夢島")
+    path, plain = save(text.encode(encoding)), save(text, "plain.csv")
+    expected = read(plain, "物種").split(0, np.float64).train.x
+    for later in (path, plain):
+        split = read(path, "物種", encoding=encoding, test_data=later).split(0, np.float64)
+        stored = Preparation.from_json(json.loads(json.dumps(split.preparation.to_json())))
+        assert stored.classes == ["Gentoo", "阿德利"]
+        for x in (split.train.x, split.test.x, stored.features(later, np.float64)):
+            np.testing.assert_array_equal(x, expected)
+
+
+def test_the_encoding_is_named_as_the_likely_cause(save):
+    path = save(CHINESE.encode("gbk"))
+    with pytest.raises(InputError, match=r"has no column '种类'.* not UTF-8.*--encoding gbk"):
+        read(path, "种类")
+    assert "so it was read as cp1252" in read(path, "mass").describe()
+    with pytest.raises(InputError, match=r"is not text in ascii.*--encoding"):
+        read(path, "种类", encoding="ascii")
+
+
+def test_a_named_encoding_outranks_bytes_that_are_utf_8_by_chance(save):
+    path = save(CLEAN.replace("Adélie", "女").encode("gbk"))
+    assert read(path).split(0, np.float32).preparation.classes == ["Gentoo", "Ů"]
+    assert read(path, encoding="gbk").split(0, np.float32).preparation.classes == ["Gentoo", "女"]
 
 
 NUMBERS = st.floats(-1e30, 1e30) | st.integers(-5000, 5000).map(float)

@@ -120,6 +120,7 @@ def load_dataset(
     *,
     target: Sequence[str | int] | None = None,
     drop: Sequence[str | int] | None = None,
+    encoding: str | None = None,
     task: str | None = None,
     val_fraction: float | None = None,
     folds: int | None = None,
@@ -132,11 +133,12 @@ def load_dataset(
     """Read `data`, or raise InputError. docs/data.md describes the settings."""
     _at_most_one(val_fraction=val_fraction, folds=folds, val_data=val_data)
     _at_most_one(test_fraction=test_fraction or None, test_data=test_data)
-    examples = read_source(data, Request(_names(target), _names(drop), task))
+    examples = read_source(data, Request(_names(target), _names(drop), task, encoding=encoding))
+    examples.schema = replace(examples.schema, text_encoding=encoding)
     unfitted = _unfitted_preparation(examples, task)
     y = unfitted.numbered(examples.y)
 
-    like = Request(examples.target or (), task=unfitted.task, like=examples)
+    like = Request(examples.target or (), task=unfitted.task, like=examples, encoding=encoding)
     val = None if val_data is None else _held_out(read_source(val_data, like), unfitted)
     own_test = None if test_fraction else examples.test
     test_examples = own_test if test_data is None else read_source(test_data, like)
@@ -176,7 +178,8 @@ def load_dataset(
     settings = {
         "target": examples.target,
         "drop": examples.drop,
-        **dict.fromkeys(("categorical", "encoding", "group", "split_by")),
+        **dict.fromkeys(("categorical", "group", "split_by")),
+        "encoding": encoding,
         "task": unfitted.task,
         "val_fraction": None if val_fraction is None else float(val_fraction),
         "folds": folds,

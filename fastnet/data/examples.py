@@ -71,6 +71,7 @@ class Schema:
     named: bool
     n_columns: int  # of the source, with its targets
     notations: dict[str, Notation] | None = field(default=None, compare=False)  # None: unknown
+    text_encoding: str | None = field(default=None, compare=False)
 
     @classmethod
     def positional(cls, n_columns: int) -> "Schema":
@@ -99,6 +100,7 @@ class Schema:
             for unit, mark, _ in fields["notations"].values():
                 require(isinstance(unit, str) and mark in ("", ".", ","), "a notation is unknown")
         schema = cls(**fields)
+        "".encode(schema.text_encoding or "utf-8")  # LookupError if there is no such encoding
         is_offered = len(schema.used) == len(numbers) + len(texts)
         require(is_offered and len(offered) <= schema.n_columns, "the lists of columns disagree")
         return schema
@@ -130,6 +132,7 @@ class Request:
     drop: Sequence[str] = ()
     task: str | None = None
     like: Examples | None = None
+    encoding: str | None = None
 
 
 def fingerprint(features: Features, y: np.ndarray, full_scale: float | None) -> bytes:

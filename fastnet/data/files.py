@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from fastnet.data.decoding import Decoding
 from fastnet.data.examples import Examples, Request, key
 from fastnet.data.limits import check_bytes, check_shape
 from fastnet.data.roles import examples_from_table
@@ -32,11 +33,14 @@ PAIRS = [("x", "y"), ("x_train", "y_train"), ("data", "target"), ("arr_0", "arr_
 def read_file(path: Path, request: Request) -> Examples:
     labels = [] if request.task in (None, "regression") else list(request.target)
     labels += request.like.schema.texts if request.like else []
-    table = read_table(path, [*request.target, *request.drop], labels)
+    decoding = Decoding(request.encoding, binding=not request.like)
+    table = read_table(path, [*request.target, *request.drop], labels, decoding)
     return _read_npz(path, request) if table is None else examples_from_table(table, request)
 
 
-def read_table(path: Path, wanted: Sequence[str], labels: Sequence[str] = ()) -> Table | None:
+def read_table(
+    path: Path, wanted: Sequence[str], labels: Sequence[str], decoding: Decoding
+) -> Table | None:
     """None for an npz file.
 
     wanted: columns that the user named. labels: those whose spelling counts, as in 01 or 1.10.
@@ -51,7 +55,7 @@ def read_table(path: Path, wanted: Sequence[str], labels: Sequence[str] = ()) ->
     elif not start.startswith(b"PK\x03\x04"):
         from fastnet.data.text_file import read_text
 
-        table = read_text(path, wanted, labels)
+        table = read_text(path, wanted, labels, decoding)
     else:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from fastnet.data.cells import flags
+from fastnet.data.decoding import UTF_8
 from fastnet.data.limits import check_shape
 from fastnet.data.notation import MISSING, point_may_group
 from fastnet.data.records import Record
@@ -42,7 +43,7 @@ def read_regular_columns(
                     block_size=max(BLOCK_BYTES, min(2000 * len(names), 16 * BLOCK_BYTES)),
                     skip_rows=first_line - 1,
                     column_names=names,
-                    encoding=encoding.replace("utf_8_sig", "utf8"),
+                    encoding="utf8" if encoding == UTF_8 else encoding,
                 ),
                 csv.ParseOptions(delimiter=table.separator),
                 csv.ConvertOptions(

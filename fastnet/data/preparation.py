@@ -17,7 +17,7 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, listed, quoted
 from fastnet.settings.table import TASKS
 
-FORMAT = 1
+FORMAT = 2  # each has only added fields, so earlier ones are read as they are
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +158,7 @@ class Preparation:
                 preparation._check_inputs()
                 preparation._check_outputs()
                 return preparation
-        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise InputError(
                 f"The record of the data's preparation is damaged: {error}. Save the network again."
             ) from None

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastnet.data.arrays import is_frame
 from fastnet.data.builtin import BUILT_IN
+from fastnet.data.decoding import Decoding
 from fastnet.data.downloads import DOWNLOADS, downloaded_folder
 from fastnet.data.examples import Examples, Request, Schema
 from fastnet.data.idx import read_idx_folder
@@ -60,7 +61,7 @@ def read_rows(given: str | os.PathLike[str], schema: Schema) -> "Table":
     with _reading(path):
         if not path.is_file():
             raise InputError(f"There is no file {path}. Check the path, or pass the rows.")
-        table = read_table(path, schema.used, schema.texts)
+        table = read_table(path, schema.used, schema.texts, Decoding(schema.text_encoding))
     if table is None:
         raise InputError(f"{path} holds arrays. Load it with numpy.load, and pass the array.")
     return table

@@ -29,6 +29,7 @@ class Table:
     decimal_marks: frozenset[str] = frozenset()  # those that some cell is known to use
     categorical: frozenset[str] = frozenset()
     notes: list[str] = field(default_factory=list)
+    doubt: str = ""  # why its names may not be what the user sees in the file
     notations: dict[str, Notation] = field(default_factory=dict)  # filled as numbers are read
 
     def __len__(self) -> int:
@@ -80,7 +81,7 @@ class Table:
 
     def listing(self) -> str:
         if self.named:
-            return f"Its columns are {listed(self.columns, 100)}."
+            return f"Its columns are {listed(self.columns, 100)}.{self.doubt and f' {self.doubt}.'}"
         notes = "".join(f" {note}." for note in self.notes)
         return (
             f"It has no header, so its columns go by position, from 0 to {len(self.columns) - 1} "

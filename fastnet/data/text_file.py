@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
+from fastnet.data.decoding import FALLBACK, Decoding, choose_codec
 from fastnet.data.large_text import read_regular_columns
 from fastnet.data.layout import body_of, usual_width
 from fastnet.data.notation import is_number
 from fastnet.data.records import Record, fill, outline
-from fastnet.data.streams import open_unpacked, read_blocks
+from fastnet.data.streams import open_unpacked
 from fastnet.data.table import Table
 from fastnet.plumbing.errors import InputError
 
@@ -23,8 +22,11 @@ FEWEST_SAMPLE_LINES = 8
 LONGEST_LINE = 2**22
 
 
-def read_text(path: Path, wanted: Sequence[str], labels: Sequence[str] = ()) -> Table:
-    encoding = _encoding(path)
+def read_text(
+    path: Path, wanted: Sequence[str], labels: Sequence[str], decoding: Decoding
+) -> Table:
+    known = choose_codec(path, decoding)
+    encoding = known or FALLBACK
 
     def lines() -> Iterator[str]:
         with io.TextIOWrapper(open_unpacked(path), encoding, newline="") as text:
@@ -47,6 +49,12 @@ def read_text(path: Path, wanted: Sequence[str], labels: Sequence[str] = ()) -> 
         sample = _sample(records(), None if is_whole else len(head))
         _refuse_quoted_lines(path, head, sample)
         table, layout = outline(str(path), sample, wanted, separator)
+        if not known:
+            table.doubt = (
+                f"The file is not UTF-8, so it was read as {FALLBACK}. If its text looks garbled, "
+                "name its encoding, as in --encoding gbk"
+            )
+            table.notes.append(table.doubt)
 
         def data() -> Iterator[Record]:
             return islice(records(), layout.start, None)
@@ -60,7 +68,7 @@ def read_text(path: Path, wanted: Sequence[str], labels: Sequence[str] = ()) -> 
                 return table
         return fill(table, data(), "line")
     except UnicodeError:
-        raise _not_text(path) from None
+        raise _not_text(path, known) from None
 
 
 def _refuse_quoted_lines(path: Path, head: list[str], sample: list[Record]) -> None:
@@ -76,27 +84,12 @@ def _refuse_quoted_lines(path: Path, head: list[str], sample: list[Record]) -> N
         )
 
 
-def _not_text(path: Path) -> InputError:
+def _not_text(path: Path, codec: str | None) -> InputError:
+    tried = codec.removesuffix("-sig") if codec else f"UTF-8 or {FALLBACK}"
     return InputError(
-        f"{path} is not text in UTF-8, UTF-16 (with a byte-order mark) or cp1252, nor an xlsx, "
-        "parquet or npz file. Save it as CSV in UTF-8."
+        f"{path} is not text in {tried}, nor an xlsx, parquet or npz file. Name its encoding, as "
+        "in --encoding gbk or --encoding utf-16-le, or save it as CSV in UTF-8."
     )
-
-
-def _encoding(path: Path) -> str:
-    """Judged on the first stretch that is not ASCII, since a large file must not be held whole."""
-    telling = b""
-    for block in read_blocks(path):  # to its end, so that the size is checked before any parsing
-        if len(telling) < SAMPLE_CHARACTERS and not block.isascii():
-            telling += block
-        elif telling and not telling[-1:].isascii():
-            telling += block[:8]  # the rest of a character that the block's end has cut
-    # No threshold, as a table is not prose; and cp1252 last, as it fits nearly any bytes.
-    matches = from_bytes(telling, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1e9)
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is None:
-        raise _not_text(path)
-    return match.encoding.replace("utf_8", "utf_8_sig")
 
 
 def _head(lines: Iterator[str]) -> tuple[list[str], bool]:
