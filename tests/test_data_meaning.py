@@ -200,8 +200,10 @@ def test_a_class_that_the_users_validation_rows_lack_is_pointed_out():
 
 
 def test_merged_labels_are_said():
-    described = read(SHOP.assign(y=["AA", "Aa", "aa", "b"] * 15)).describe()
-    assert "Spellings read as one value: 'AA' = 'Aa' = 'aa' in 'y'" in described
+    described = read(SHOP.assign(y=["yes"] * 28 + ["Yes", "YES"] + ["no"] * 30)).describe()
+    assert "Spellings read as one value: 'YES' = 'Yes' = 'yes' in 'y'" in described
+    described = read(SHOP.assign(c=["AA", "Aa", "aa", "b"] * 15)).describe()
+    assert "only their case differs: 'AA' / 'Aa' / 'aa' in 'c'" in described
 
 
 def test_a_declared_category_is_a_class_however_it_is_spelled():

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from fastnet.data import splits, tasks
 from fastnet.data.description import describe
 from fastnet.data.encoding import Encoding, mean_and_std, training_levels
-from fastnet.data.examples import Examples, Features, Request, fingerprint
+from fastnet.data.examples import Examples, Features, Request, Roles, fingerprint
 from fastnet.data.leaks import find_leaks
 from fastnet.data.limits import check_shape
 from fastnet.data.preparation import Preparation
@@ -120,6 +120,7 @@ def load_dataset(
     *,
     target: Sequence[str | int] | None = None,
     drop: Sequence[str | int] | None = None,
+    categorical: Sequence[str | int] | None = None,
     encoding: str | None = None,
     task: str | None = None,
     val_fraction: float | None = None,
@@ -133,12 +134,15 @@ def load_dataset(
     """Read `data`, or raise InputError. docs/data.md describes the settings."""
     _at_most_one(val_fraction=val_fraction, folds=folds, val_data=val_data)
     _at_most_one(test_fraction=test_fraction or None, test_data=test_data)
-    examples = read_source(data, Request(_names(target), _names(drop), task, encoding=encoding))
+    roles = Roles(_names(target), _names(drop), _names(categorical))
+    examples = read_source(data, Request(roles, task, encoding=encoding))
     examples.schema = replace(examples.schema, text_encoding=encoding)
     unfitted = _unfitted_preparation(examples, task)
     y = unfitted.numbered(examples.y)
 
-    like = Request(examples.target or (), task=unfitted.task, like=examples, encoding=encoding)
+    like = Request(
+        Roles(examples.roles.target), task=unfitted.task, like=examples, encoding=encoding
+    )
     val = None if val_data is None else _held_out(read_source(val_data, like), unfitted)
     own_test = None if test_fraction else examples.test
     test_examples = own_test if test_data is None else read_source(test_data, like)
@@ -174,11 +178,9 @@ def load_dataset(
     digest = hashlib.sha256(fingerprint(examples.features, y, examples.full_scale))
     for role, part in ((b"val", val), (b"test", test)):
         if part:
-            digest.update(role + fingerprint(part.features, part.y, examples.full_scale))
+            digest.update(role + fingerprint(part.features, part.y, examples.full_scale, True))
     settings = {
-        "target": examples.target,
-        "drop": examples.drop,
-        **dict.fromkeys(("categorical", "group", "split_by")),
+        **examples.roles._asdict(),
         "encoding": encoding,
         "task": unfitted.task,
         "val_fraction": None if val_fraction is None else float(val_fraction),
@@ -201,8 +203,8 @@ def _at_most_one(**settings: object) -> None:
         raise InputError(f"{' and '.join(given)} each choose the same rows. Give only one of them.")
 
 
-def _names(columns: Sequence[str | int] | None) -> list[str]:
-    return [str(c) for c in ([columns] if isinstance(columns, str | int) else columns or ())]
+def _names(columns: Sequence[str | int] | None) -> tuple[str, ...]:
+    return tuple(map(str, [columns] if isinstance(columns, str | int) else columns or ()))
 
 
 def _unfitted_preparation(examples: Examples, task: str | None) -> Preparation:

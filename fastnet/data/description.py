@@ -26,7 +26,7 @@ def describe(dataset: "Dataset", examples: Examples, class_counts: dict[object, 
 
 
 def _task(dataset: "Dataset", examples: Examples, class_counts: dict[object, int]) -> str:
-    text = dataset.task + (f" on {listed(examples.target)}" if examples.target else "")
+    text = dataset.task + (f" on {listed(target)}" if (target := examples.roles.target) else "")
     if class_counts:
         sizes = joined(f"{quoted(label)} ({n:,})" for label, n in class_counts.items())
         return f"{text}, {counted(len(class_counts), 'class')}: {sizes}"
@@ -66,6 +66,6 @@ def _treatment(examples: Examples, standardize: bool) -> list[str]:
         "Constant, so set to 0": [
             quoted(name) for name, v in zip(schema.numbers, varies) if standardize and not v
         ],
-        "Dropped as asked": [quoted(name) for name in examples.drop or ()],
+        "Dropped as asked": [quoted(name) for name in examples.roles.drop or ()],
     }
     return [f"{what}: {joined(columns)}" for what, columns in found.items() if columns]

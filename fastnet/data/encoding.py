@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from fastnet.data.arrays import narrowed
 from fastnet.data.checks import distinct_words, finite_numbers, require
-from fastnet.data.examples import Categories, Features, Schema, blocks, key
+from fastnet.data.examples import Categories, Features, Schema, blocks
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.errors import InputError
 
@@ -47,8 +47,8 @@ def mean_and_std(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.
 
 def training_levels(text: Categories, rows: np.ndarray) -> list[str]:
     """The levels that get a column each; a missing cell is a level like any other."""
-    names = [MISSING_LEVEL, *text.levels]
-    return [key(names[i]) for i in np.flatnonzero(np.bincount(text.codes[rows] + 1))]
+    names = [MISSING_LEVEL, *text.names]
+    return [names[i] for i in np.flatnonzero(np.bincount(text.codes[rows] + 1))]
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Encoding:
         for text, levels in zip(features.texts, self.levels):
             if len(levels) > 1:  # a constant column stays 0, and so does an unseen level
                 place = {level: start + i for i, level in enumerate(levels)}
-                places = [place.get(key(level), -1) for level in [*text.levels, MISSING_LEVEL]]
+                places = [place.get(name, -1) for name in [*text.names, MISSING_LEVEL]]
                 columns = np.array(places)[text.codes[rows]]
                 seen = np.flatnonzero(columns >= 0)
                 x[seen, columns[seen]] = 1

@@ -2,24 +2,16 @@
 
 import hashlib
 import json
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastnet.data.checks import distinct_words, require
+from fastnet.data.spelling import Spelling, key
 
 BLOCK_CELLS = 2**16
-
-
-def key(value: object) -> str:
-    """What spellings of one name or label share: "Yes ", "yes" and "yes.", or "2" and "2.0"."""
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).replace("\0", "").casefold().split())
-    stem, _, end = text.rpartition(".")
-    is_idle = stem.lstrip("-").isdigit() if end == "0" else not end and stem[-1:].isalnum()
-    return stem if is_idle else text
 
 
 def blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
@@ -33,6 +25,12 @@ class Categories(NamedTuple):
 
     codes: np.ndarray
     levels: list[Any]
+    spelling: Spelling = Spelling()
+
+    @property
+    def names(self) -> list[str]:
+        """The levels as they are matched with those of other rows."""
+        return [self.spelling.name(level) for level in self.levels]
 
     def take(self, rows: np.ndarray) -> "Categories":
         """These rows alone, without the levels that none of them has."""
@@ -40,7 +38,7 @@ class Categories(NamedTuple):
         present = np.flatnonzero(np.bincount(codes.ravel() + 1)[1:])
         renumbered = np.full(len(self.levels) + 1, -1)
         renumbered[present] = np.arange(len(present))
-        return Categories(renumbered[codes], [self.levels[i] for i in present])
+        return Categories(renumbered[codes], [self.levels[i] for i in present], self.spelling)
 
 
 class Features(NamedTuple):
@@ -71,6 +69,7 @@ class Schema:
     named: bool
     n_columns: int  # of the source, with its targets
     notations: dict[str, Notation] | None = field(default=None, compare=False)  # None: unknown
+    spellings: dict[str, Spelling] = field(default_factory=dict, compare=False)  # if not plain
     text_encoding: str | None = field(default=None, compare=False)
 
     @classmethod
@@ -81,13 +80,17 @@ class Schema:
     def notation(self, name: str) -> Notation | None:
         return None if self.notations is None else self.notations.get(name, Notation())
 
+    def spelling(self, name: str) -> Spelling:
+        return self.spellings.get(name, Spelling())
+
     @property
     def used(self) -> list[str]:
         used = {*self.numbers, *self.texts}
         return [name for name in self.offered if name in used]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        spellings = {name: [s.as_typed, sorted(s.cased)] for name, s in self.spellings.items()}
+        return asdict(self) | {"spellings": spellings}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Schema":
@@ -99,11 +102,38 @@ class Schema:
             fields["notations"] = {n: Notation(*v) for n, v in fields["notations"].items()}
             for unit, mark, _ in fields["notations"].values():
                 require(isinstance(unit, str) and mark in ("", ".", ","), "a notation is unknown")
+        fields["spellings"] = {
+            name: Spelling(as_typed, frozenset(distinct_words(cased, "a spelling")))
+            for name, (as_typed, cased) in fields.get("spellings", {}).items()
+        }
         schema = cls(**fields)
         "".encode(schema.text_encoding or "utf-8")  # LookupError if there is no such encoding
         is_offered = len(schema.used) == len(numbers) + len(texts)
         require(is_offered and len(offered) <= schema.n_columns, "the lists of columns disagree")
         return schema
+
+
+class Roles(NamedTuple):
+    """The columns that the user gave a part, under the names of the settings that do so."""
+
+    target: tuple[str, ...] | None = None
+    drop: tuple[str, ...] | None = None
+    categorical: tuple[str, ...] | None = None
+    group: str | None = None
+    split_by: str | None = None
+
+    @property
+    def splitting(self) -> list[str]:
+        return [name for name in (self.group, self.split_by) if name is not None]
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            *(self.target or ()),
+            *(self.drop or ()),
+            *(self.categorical or ()),
+            *self.splitting,
+        ]
 
 
 @dataclass
@@ -113,8 +143,7 @@ class Examples:
     features: Features
     y: np.ndarray | Categories
     schema: Schema
-    target: tuple[str, ...] | None = None
-    drop: tuple[str, ...] | None = None
+    roles: Roles = field(default_factory=Roles)  # with the names as the source spells them
     notes: list[str] = field(default_factory=list)
     task: str | None = None  # where the source knows it
     full_scale: float | None = None  # of images
@@ -128,17 +157,19 @@ class Examples:
 class Request:
     """What the user asked of a source. Validation and test data are read `like` the training's."""
 
-    target: Sequence[str] = ()
-    drop: Sequence[str] = ()
+    roles: Roles = field(default_factory=Roles)
     task: str | None = None
     like: Examples | None = None
     encoding: str | None = None
 
 
-def fingerprint(features: Features, y: np.ndarray, full_scale: float | None) -> bytes:
+def fingerprint(
+    features: Features, y: np.ndarray, full_scale: float | None, held_out: bool = False
+) -> bytes:
     """A hash of all that can reach a network, and so not of how names and labels are spelled."""
     numbers, texts = features
-    levels = [[key(level) for level in text.levels] for text in texts]
+    # Rows from another source meet the training levels by name, so there the names count.
+    levels = [text.names if held_out else list(map(key, text.levels)) for text in texts]
     digest = hashlib.sha256(json.dumps([numbers.shape, y.shape, levels, full_scale]).encode())
     for values in (numbers, y, *(text.codes[:, None] for text in texts)):
         for rows in blocks(*values.shape):

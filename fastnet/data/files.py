@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from fastnet.data.decoding import Decoding
-from fastnet.data.examples import Examples, Request, key
+from fastnet.data.examples import Examples, Request
 from fastnet.data.limits import check_bytes, check_shape
 from fastnet.data.roles import examples_from_table
+from fastnet.data.spelling import key
 from fastnet.data.streams import first_bytes
 from fastnet.data.table import Table
 from fastnet.plumbing.errors import InputError
@@ -31,10 +32,13 @@ PAIRS = [("x", "y"), ("x_train", "y_train"), ("data", "target"), ("arr_0", "arr_
 
 
 def read_file(path: Path, request: Request) -> Examples:
-    labels = [] if request.task in (None, "regression") else list(request.target)
+    roles = request.roles
+    labels = [*(roles.categorical or ()), *roles.splitting]
+    if request.task not in (None, "regression"):
+        labels += roles.target or ()
     labels += request.like.schema.texts if request.like else []
     decoding = Decoding(request.encoding, binding=not request.like)
-    table = read_table(path, [*request.target, *request.drop], labels, decoding)
+    table = read_table(path, roles.names, labels, decoding)
     return _read_npz(path, request) if table is None else examples_from_table(table, request)
 
 
@@ -100,7 +104,7 @@ def _read_npz(path: Path, request: Request) -> Examples:
             f"Could not read {path}: {error}. Save plain arrays of numbers or strings in it."
         ) from None
     names = {key(name): name for name in arrays}
-    wanted = [key(name) for name in request.target]
+    wanted = [key(name) for name in request.roles.target or ()]
     shapes = {array.shape for array in arrays.values()}
     if wanted and len(shapes) == 1 and len(shapes.pop()) == 1:
         return examples_from_table(table_in_memory(arrays, str(path)), request)
@@ -120,7 +124,7 @@ def _read_npz(path: Path, request: Request) -> Examples:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
-    examples = take(*pairs[0], replace(request, target=()))
+    examples = take(*pairs[0], replace(request, roles=request.roles._replace(target=None)))
     if {"x_test", "y_test"} <= names.keys():
         examples.test = take("x_test", "y_test", Request(like=examples))
     if arrays:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from fastnet.data.examples import key
 from fastnet.data.notation import is_number, is_word
+from fastnet.data.spelling import key
 
 MOST_TITLE_ROWS = 200
 BODY_ROWS = 50

@@ -5,7 +5,8 @@ import warnings
 import numpy as np
 
 from fastnet.data.encoding import MISSING_LEVEL
-from fastnet.data.examples import Categories, Features, key
+from fastnet.data.examples import Categories, Features
+from fastnet.data.notation import MISSING
 from fastnet.plumbing.wording import joined, listed, quoted
 
 NONE = "none"  # the one word that is a value to us and a gap to pandas.read_csv
@@ -17,21 +18,27 @@ def restored(features: Features, known: list[list[str]]) -> Features:
 
 
 def _restored(text: Categories, known: list[str]) -> Categories:
-    by_number: dict[float | None, list[str]] = {}
+    by_value: dict[float | str | None, list[str]] = {}
     for level in known:
-        by_number.setdefault(_number(level), []).append(level)
-    by_number.pop(None, None)
-    codes, levels = text.codes, list(text.levels)
-    for i, level in enumerate(levels):
-        alike = by_number.get(_number(level), [])
-        if len(alike) == 1 and alike[0] != key(level):  # the code 01 arrives as 1
+        by_value.setdefault(_as_pandas_reads(level), []).append(level)
+    by_value.pop(None, None)
+    levels = list(text.levels)
+    for i, name in enumerate(text.names):
+        alike = by_value.get(_as_pandas_reads(levels[i]), [])
+        if len(alike) == 1 and alike[0] != name:  # the code 01 arrives as 1
             levels[i] = alike[0]
-    if NONE in known and MISSING_LEVEL not in known and (codes < 0).any():
-        return Categories(np.where(codes < 0, len(levels), codes), [*levels, NONE])
-    return Categories(codes, levels)
+    typed_gaps = MISSING if text.spelling.as_typed else ()
+    lost = [level for level in known if level.lower() == NONE or level in typed_gaps]
+    if len(lost) == 1 and MISSING_LEVEL not in known and (text.codes < 0).any():
+        codes = np.where(text.codes < 0, len(levels), text.codes)
+        return text._replace(codes=codes, levels=levels + lost)
+    return text._replace(levels=levels)
 
 
-def _number(text: str) -> float | None:
+def _as_pandas_reads(text: str) -> float | str | None:
+    """None for text that it leaves alone."""
+    if text.lower() in ("true", "false"):
+        return text.lower()
     try:
         number = float(text)
     except ValueError:
@@ -42,7 +49,7 @@ def _number(text: str) -> float | None:
 def warn_of_unseen(features: Features, names: list[str], known: list[list[str]]) -> None:
     found = []
     for name, text, levels in zip(names, features.texts, map(set, known)):
-        if unseen := [level for level in text.levels if key(level) not in levels]:
+        if unseen := [level for level, n in zip(text.levels, text.names) if n not in levels]:
             found.append(f"{listed(unseen, 5)} in column {quoted(name)}")
     if found:
         warnings.warn(

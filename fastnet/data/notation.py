@@ -18,6 +18,7 @@ def _number(decimal: str, grouping: str) -> str:
 
 
 WITH_MARK = {".": _number(".", ","), ",": _number(",", ".")}
+PLAIN_INTEGER = "^(?:0|-?[1-9][0-9]{0,14})$"
 INFINITE = r"(?i)^[-+−]?(?:inf|infinity|∞)$"
 
 FULL_WIDTH = "^[-＋－．，.,0-9０-９]*[０-９][-＋－．，.,0-9０-９]*$"

@@ -26,7 +26,7 @@ _AMBIGUOUS = (
     "separators or, if these are decimals, write one of them with a fourth decimal place."
 )
 _OTHER_REMEDY = {
-    "feature": " Or leave the column out with --drop.",
+    "feature": " Or leave the column out with --drop, or name it in --categorical.",
     "target": " If it is a class of its own, pass --task multiclass.",
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastnet.data.arrays import REAL_KINDS, as_array, as_columns, is_frame, require_finite
-from fastnet.data.examples import Examples, Features, Request, Schema
+from fastnet.data.examples import Examples, Features, Request, Roles, Schema
 from fastnet.data.limits import check_shape
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, listed, quoted
@@ -20,6 +20,8 @@ def read_pair(x: Any, y: Any, request: Request) -> Examples:
         x = as_array(x, "x")
         is_image = x.ndim > 2 and x.dtype == np.uint8
         x = x.reshape(len(x), -1)
+    if is_image:
+        refuse_roles_for_pixels("x", request)
     check_shape("x", *x.shape)
     targets = as_columns(y, "y")
     if len(x) != len(targets):
@@ -33,6 +35,7 @@ def read_pair(x: Any, y: Any, request: Request) -> Examples:
         and x.dtype.kind in REAL_KINDS
         and targets.dtype.kind in REAL_KINDS
         and not is_categorical
+        and not needs_table(request)
         and not np.isnan(targets).any()
         and not (request.like and request.like.schema != Schema.positional(x.shape[1]))
     )
@@ -54,14 +57,33 @@ def read_pair(x: Any, y: Any, request: Request) -> Examples:
     return replace(examples, full_scale=255.0) if is_image else examples
 
 
+def needs_table(request: Request) -> bool:
+    """Whether some column is to be other than a number among the features."""
+    return bool(request.roles.categorical or request.roles.splitting)
+
+
+def refuse_roles_for_pixels(source: str, request: Request) -> None:
+    if needs_table(request):
+        raise InputError(
+            f"The columns of {source} are pixels, so --categorical, --group and --split-by do not "
+            "apply. Leave them out."
+        )
+
+
 def _refuse_target(source: str, request: Request) -> None:
-    if request.target and not request.like:
+    if request.roles.target and not request.like:
         raise InputError(f"--target does not apply to {source}, which has its own. Leave it out.")
 
 
 def fit_to_request(examples: Examples, source: str, request: Request) -> Examples:
     """Apply `drop` to columns that are all numbers, and are known by position."""
     _refuse_target(source, request)
+    if examples.full_scale:
+        refuse_roles_for_pixels(source, request)
+    elif needs_table(request):
+        return replace(
+            read_pair(examples.features.numbers, examples.y, request), task=examples.task
+        )
     names = examples.schema.offered
     if request.like:
         schema = request.like.schema
@@ -71,7 +93,7 @@ def fit_to_request(examples: Examples, source: str, request: Request) -> Example
                 f"have these columns: {listed(schema.offered)}. Give both the same ones."
             )
     else:
-        drop = set(request.drop)
+        drop = set(request.roles.drop or ())
         for name in sorted(drop - set(names)):
             raise InputError(
                 f"Cannot drop {quoted(name)}: the columns of {source} go by position, "
@@ -80,7 +102,7 @@ def fit_to_request(examples: Examples, source: str, request: Request) -> Example
         if len(drop) == len(names):
             raise InputError(f"--drop leaves no column of {source} to learn from. Drop fewer.")
         schema = replace(examples.schema, numbers=[name for name in names if name not in drop])
-        examples.drop = tuple(name for name in names if name in drop) or None
+        examples.roles = Roles(drop=tuple(name for name in names if name in drop) or None)
     if len(schema.numbers) < len(names):
         kept = np.flatnonzero(np.isin(schema.offered, schema.numbers))
         for part in filter(None, (examples, examples.test)):

@@ -11,8 +11,9 @@ from fastnet.data import tasks
 from fastnet.data.arrays import REAL_KINDS, as_array, is_frame, narrowed, require_finite
 from fastnet.data.checks import distinct_words, finite_numbers, require
 from fastnet.data.encoding import Encoding
-from fastnet.data.examples import Categories, Features, Schema, key
+from fastnet.data.examples import Categories, Features, Schema
 from fastnet.data.levels import warn_of_unseen
+from fastnet.data.spelling import Spelling, key
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, listed, quoted
 from fastnet.settings.table import TASKS
@@ -226,8 +227,9 @@ def _parse_features(raw: Any, schema: Schema, levels: list[list[str]]) -> Featur
 
 def _class_indices(labels: Categories, classes: list[Any]) -> np.ndarray:
     exact = {label: i for i, label in enumerate(classes)}
-    alike = {key(label): i for label, i in exact.items()}
-    indices = [exact.get(label, alike.get(key(label), -1)) for label in labels.levels]
+    name = Spelling.of_values(classes).name
+    alike = {name(label): i for label, i in exact.items()}
+    indices = [exact.get(label, alike.get(name(label), -1)) for label in labels.levels]
     if -1 in indices:
         raise InputError(
             f"The label {quoted(labels.levels[indices.index(-1)])} is not among those of the "

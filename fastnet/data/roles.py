@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from fastnet.data.cells import Cells
+from fastnet.data.cells import Cells, matching
 from fastnet.data.encoding import training_levels
 from fastnet.data.examples import (
     Categories,
@@ -14,14 +14,15 @@ from fastnet.data.examples import (
     Features,
     Notation,
     Request,
+    Roles,
     Schema,
     blocks,
-    key,
 )
 from fastnet.data.levels import restored
-from fastnet.data.notation import MISSING, is_word
+from fastnet.data.notation import MISSING, PLAIN_INTEGER, is_word
 from fastnet.data.numbers import Role, read_numbers
 from fastnet.data.screening import reason_to_leave_out
+from fastnet.data.spelling import AS_TYPED, Spelling, key
 from fastnet.data.summary_rows import refuse_summary_rows
 from fastnet.data.table import UNNAMED, Table
 from fastnet.data.tasks import Targets, as_labels, infer_task
@@ -30,7 +31,7 @@ from fastnet.plumbing.wording import counted, joined, listed, quoted
 
 
 def examples_from_table(table: Table, request: Request) -> Examples:
-    if not request.target:
+    if not request.roles.target:
         if request.like:
             raise InputError(
                 f"The training data name no target column, so {table.source} must be a pair (x, y)."
@@ -38,28 +39,29 @@ def examples_from_table(table: Table, request: Request) -> Examples:
         raise InputError(
             f"Say which column of {table.source} to predict, with --target. {table.listing()}"
         )
-    targets = list(dict.fromkeys(map(table.find, request.target)))
+    targets = list(dict.fromkeys(map(table.find, request.roles.target)))
     for name in targets:
         if f"{name}.1" in table.columns:
             raise InputError(f"{table.source} has two columns {quoted(name)}. Rename one of them.")
-    examples = examples_from_tables(table, table, targets, request)
-    examples.target = tuple(targets)
-    return examples
+    return examples_from_tables(table, table, targets, request)
 
 
 def examples_from_tables(x: Table, y: Table, targets: list[str], request: Request) -> Examples:
     """Features from `x` and the `targets` of `y`, which is the same table or one as long."""
     offered = [name for name in x.columns if x is not y or name not in targets]
-    drop = set(map(x.find, request.drop))
-    if both := drop - set(offered):
-        raise InputError(f"{listed(both)} is given as both --target and --drop. Choose one.")
-    outcomes = {name: _read_target(y, name, request) for name in targets}
+    roles = _resolve(x, y, targets, request.roles)
+    as_typed = set(roles.categorical or ())
+    x.categorical |= as_typed
+    typed_targets = as_typed.difference(offered)
+    y.categorical |= typed_targets
+    outcomes = {name: _read_target(y, name, request, name in typed_targets) for name in targets}
     notes = list(x.notes)
     if request.like:
         schema = request.like.schema
         columns = _columns_like(x, schema, offered)
     else:
-        columns = {name: _read_feature(x, name) for name in offered if name not in drop}
+        unused = {*(roles.drop or ()), *roles.splitting}
+        columns = {n: _read_feature(x, n, n in as_typed) for n in offered if n not in unused}
     if x is y:
         refuse_summary_rows(x, columns | outcomes, targets)
     if not request.like:
@@ -67,19 +69,40 @@ def examples_from_tables(x: Table, y: Table, targets: list[str], request: Reques
         used = {name: columns[name] for name in schema.used} | (outcomes if x is y else {})
         schema = replace(schema, notations=_notations(x, used, notes))
         spelled = [(name, columns[name]) for name in schema.texts]
-        _note_merged([*outcomes.items(), *spelled], notes)
+        _note_spellings([*outcomes.items(), *spelled], notes)
 
     known, values = _rows_with_targets(y, outcomes, request)
     if not known.all():
         notes.append(f"Dropped {counted(int((~known).sum()), 'row')} with no target")
     features = _gather(columns, schema, known)
-    if request.like and x.typed:
+    if not request.like:
+        spellings = zip(schema.texts, (text.spelling for text in features.texts))
+        schema = replace(schema, spellings={n: s for n, s in spellings if s != Spelling()})
+    elif x.typed:
         rows = np.arange(len(request.like))
         features = restored(
             features, [training_levels(t, rows) for t in request.like.features.texts]
         )
-    dropped = tuple(name for name in offered if name in drop) or None
-    return Examples(features, values, schema, drop=dropped, notes=notes)
+    return Examples(features, values, schema, roles, notes)
+
+
+def _resolve(x: Table, y: Table, targets: list[str], asked: Roles) -> Roles:
+    """The user's names as the tables spell them, and in their order."""
+
+    def find(name: str) -> str:
+        return (x.lookup(name) is None and y.named and y.lookup(name)) or x.find(name)
+
+    def in_order(names: set[str]) -> tuple[str, ...] | None:
+        return tuple(name for name in x.columns | y.columns if name in names) or None
+
+    roles = Roles(
+        target=tuple(targets) if x is y else None,
+        drop=in_order(set(map(x.find, asked.drop or ()))),
+        categorical=in_order(set(map(find, asked.categorical or ()))),
+    )
+    if both := set(roles.target or ()).intersection(roles.drop or ()):
+        raise InputError(f"{listed(both)} is given as both --target and --drop. Choose one.")
+    return roles
 
 
 def _notations(
@@ -91,15 +114,19 @@ def _notations(
     return found
 
 
-def _note_merged(columns: list[tuple[str, np.ndarray | Cells]], notes: list[str]) -> None:
-    merged = [
-        f"{' = '.join(map(quoted, spellings[:5]))} in {quoted(name)}"
-        for name, column in columns
-        if isinstance(column, Cells)
-        for spellings in column.merged()
-    ]
-    if merged:
-        notes.append(f"Spellings read as one value: {joined(merged)}")
+def _note_spellings(columns: list[tuple[str, np.ndarray | Cells]], notes: list[str]) -> None:
+    for heading, sign, find in (
+        ("Spellings read as one value", " = ", Cells.merged),
+        ("Read as distinct values, though only their case differs", " / ", Cells.kept_apart),
+    ):
+        found = [
+            f"{sign.join(map(quoted, spellings[:5]))} in {quoted(name)}"
+            for name, column in columns
+            if isinstance(column, Cells)
+            for spellings in find(column)
+        ]
+        if found:
+            notes.append(f"{heading}: {joined(found)}")
 
 
 def features_like(table: Table, schema: Schema, levels: list[list[str]]) -> Features:
@@ -109,9 +136,11 @@ def features_like(table: Table, schema: Schema, levels: list[list[str]]) -> Feat
     return restored(features, levels) if table.typed else features
 
 
-def _read_feature(table: Table, name: str) -> np.ndarray | Cells:
+def _read_feature(table: Table, name: str, as_typed: bool) -> np.ndarray | Cells:
+    column = table.columns[name]
     if name in table.categorical:
-        return Cells.of(table.columns[name])
+        was_typed = as_typed and not isinstance(column, np.ndarray)  # a number has no spelling
+        return Cells.of(column, spelling=AS_TYPED if was_typed else None)
     return read_numbers(table, name, "feature")
 
 
@@ -171,7 +200,10 @@ def _columns_like(
     numbers = {
         n: read_numbers(table, str(found[n]), "number", schema.notation(n)) for n in schema.numbers
     }
-    return numbers | {n: Cells.of(table.columns[str(found[n])]) for n in schema.texts}
+    texts = {
+        n: Cells.of(table.columns[str(found[n])], spelling=schema.spelling(n)) for n in schema.texts
+    }
+    return numbers | texts
 
 
 def _gather(columns: dict[str, np.ndarray | Cells], schema: Schema, keep: np.ndarray) -> Features:
@@ -185,11 +217,13 @@ def _gather(columns: dict[str, np.ndarray | Cells], schema: Schema, keep: np.nda
     return Features(numbers, [c.categories().take(rows) for c in cells if isinstance(c, Cells)])
 
 
-def _read_target(table: Table, name: str, request: Request) -> np.ndarray | Cells:
+def _read_target(table: Table, name: str, request: Request, as_typed: bool) -> np.ndarray | Cells:
     column = table.columns[name]
     like = request.like
     if like and isinstance(like.y, Categories):
-        return Cells.of(column, _gap_words_among(like.y.levels))
+        return Cells.of(column, _gap_words_among(like.y.levels), like.y.spelling)
+    if as_typed:
+        return _typed_labels(table, name, request.task)
     is_text = not isinstance(column, np.ndarray)
     is_declared = is_text and name in table.categorical and request.task != "regression"
     if is_declared and (kept := _gap_words_among(column.unique().to_pylist())):
@@ -210,6 +244,21 @@ def _read_target(table: Table, name: str, request: Request) -> np.ndarray | Cell
     return values
 
 
+def _typed_labels(table: Table, name: str, task: str | None) -> np.ndarray | Cells:
+    """Text, but for numbers that would be written again just as they were typed."""
+    if task == "regression":
+        raise InputError(
+            f"The target {quoted(name)} is given as --categorical, which makes it classes, but the "
+            "task is regression. Leave one of the two out."
+        )
+    column = table.columns[name]
+    if not isinstance(column, np.ndarray):
+        cells = Cells.of(column)
+        if table.typed or not matching(cells.values, PLAIN_INTEGER)[cells.counts > 0].all():
+            return Cells.of(column, spelling=AS_TYPED)
+    return read_numbers(table, name, "number")
+
+
 def _gap_words_among(labels: Sequence[object]) -> list[str]:
     return [word for word in MISSING if word and word in labels]
 
@@ -217,7 +266,9 @@ def _gap_words_among(labels: Sequence[object]) -> list[str]:
 def _trained_notation(name: str, like: Examples | None) -> Notation | None:
     if like is None:
         return None
-    return next((like.schema.notation(t) for t in like.target or () if key(t) == key(name)), None)
+    return next(
+        (like.schema.notation(t) for t in like.roles.target or () if key(t) == key(name)), None
+    )
 
 
 def _spelling_matters(cells: Cells, numbers: np.ndarray) -> bool:
@@ -239,7 +290,8 @@ def _rows_with_targets(
             [v for c in cells for v in c.values.filter(c.counts > 0).to_pylist()]
         )
         every = pa.chunked_array([c.values.take(c.codes) for c in cells])
-        labels = Cells.of(every, kept).categories()  # together, to share one list of classes
+        # Together, to share one list of classes.
+        labels = Cells.of(every, kept, cells[0].spelling).categories()
         labels = labels._replace(codes=labels.codes.reshape(len(cells), -1).T)
         gaps = labels.codes < 0
     else:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastnet.data.examples import Notation, key
+from fastnet.data.examples import Notation
+from fastnet.data.spelling import key
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed, quoted
 
@@ -27,7 +28,7 @@ class Table:
     typed: bool = False  # whether text is text by its owner's choice, as in a DataFrame
     separator: str | None = None
     decimal_marks: frozenset[str] = frozenset()  # those that some cell is known to use
-    categorical: frozenset[str] = frozenset()
+    categorical: frozenset[str] = frozenset()  # by their dtype, or by the user's word
     notes: list[str] = field(default_factory=list)
     doubt: str = ""  # why its names may not be what the user sees in the file
     notations: dict[str, Notation] = field(default_factory=dict)  # filled as numbers are read
