@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastnet.data import splits, tasks
+from fastnet.data.copies import count_copies
 from fastnet.data.description import describe
 from fastnet.data.encoding import Encoding, mean_and_std, training_levels
 from fastnet.data.examples import Examples, Features, Request, Roles, fingerprint
 from fastnet.data.leaks import find_leaks
 from fastnet.data.limits import check_shape
+from fastnet.data.partition import partition
 from fastnet.data.preparation import Preparation
 from fastnet.data.sources import read_source, source_name
 from fastnet.plumbing.errors import InputError
@@ -126,6 +128,8 @@ def load_dataset(
     val_fraction: float | None = None,
     folds: int | None = None,
     val_data: Any = None,
+    group: str | int | None = None,
+    split_by: str | int | None = None,
     split_seed: int | None = 0,
     test_fraction: float | None = None,
     test_data: Any = None,
@@ -134,7 +138,8 @@ def load_dataset(
     """Read `data`, or raise InputError. docs/data.md describes the settings."""
     _at_most_one(val_fraction=val_fraction, folds=folds, val_data=val_data)
     _at_most_one(test_fraction=test_fraction or None, test_data=test_data)
-    roles = Roles(_names(target), _names(drop), _names(categorical))
+    _at_most_one(group=group, split_by=split_by)
+    roles = Roles(_names(target), _names(drop), _names(categorical), _name(group), _name(split_by))
     examples = read_source(data, Request(roles, task, encoding=encoding))
     examples.schema = replace(examples.schema, text_encoding=encoding)
     unfitted = _unfitted_preparation(examples, task)
@@ -148,34 +153,27 @@ def load_dataset(
     test_examples = own_test if test_data is None else read_source(test_data, like)
     test = None if test_examples is None else _held_out(test_examples, unfitted)
 
-    is_default = val_fraction is None and folds is None and val_data is None
-    if is_default:
-        if len(y) < splits.FOLDS_BELOW_ROWS:
-            folds = splits.DEFAULT_FOLDS
-        else:
-            val_fraction = splits.DEFAULT_VAL_FRACTION
     counts = _class_counts(y, unfitted)
-    strata = y[:, 0] if counts else np.zeros(len(y), np.int32)
-    assignment = splits.assign_rows(strata, val_fraction, folds, test_fraction, split_seed or 0)
-    if is_default and folds and counts:
-        rarest = min(splits.rows_per_class(assignment, strata, list(counts)).values())
-        if 1 < rarest < folds:
-            examples.notes.append(f"{rarest} folds, not {folds}, so that each has every class")
-            folds = rarest
-            assignment = splits.assign_rows(strata, None, folds, test_fraction, split_seed or 0)
-    if (val_fraction or folds) and counts:
-        splits.require_every_class(assignment, strata, list(counts), folds)
-    if (val_fraction or folds) and (y == y[0]).all():
-        raise InputError("Every row has the same target, so there is nothing to learn. Check it.")
-
-    warnings = _rare_classes(counts) if val_fraction or folds else []
+    split = partition(
+        examples,
+        y,
+        list(counts),
+        val_fraction=val_fraction,
+        folds=folds,
+        has_val_data=val is not None,
+        test_fraction=test_fraction,
+        seed=split_seed or 0,
+    )
+    examples.notes += split.notes
+    warnings = split.warnings
     if val and counts:
         warnings += _absent_classes(counts, _class_counts(val.y, unfitted))
     if examples.task is None:  # the sources that know their task are known to be sound
         warnings += find_leaks(examples, y, unfitted.classes)
+        warnings += _copied_rows(examples, y, validation=val, test=test)
     if task is None and examples.task is None:
         examples.notes += _doubt_about_task(examples.y, unfitted.task)
-    digest = hashlib.sha256(fingerprint(examples.features, y, examples.full_scale))
+    digest = hashlib.sha256(fingerprint(examples.features, y, examples.full_scale) + split.basis)
     for role, part in ((b"val", val), (b"test", test)):
         if part:
             digest.update(role + fingerprint(part.features, part.y, examples.full_scale, True))
@@ -183,17 +181,17 @@ def load_dataset(
         **examples.roles._asdict(),
         "encoding": encoding,
         "task": unfitted.task,
-        "val_fraction": None if val_fraction is None else float(val_fraction),
-        "folds": folds,
+        "val_fraction": None if split.val_fraction is None else float(split.val_fraction),
+        "folds": split.folds,
         "val_data": None if val_data is None else source_name(val_data),
-        "split_seed": (split_seed or 0) if val_fraction or folds or test_fraction else None,
+        "split_seed": split.split_seed,
         "test_fraction": test_fraction or None,
         "test_data": None if test_data is None else source_name(test_data),
         "standardize": standardize,
     }
     name, short_digest = source_name(data), digest.hexdigest()[:16]
     return Dataset(
-        name, short_digest, settings, warnings, examples, y, unfitted, assignment, val, test
+        name, short_digest, settings, warnings, examples, y, unfitted, split.assignment, val, test
     )
 
 
@@ -201,6 +199,10 @@ def _at_most_one(**settings: object) -> None:
     given = [f"--{name.replace('_', '-')}" for name, value in settings.items() if value is not None]
     if len(given) > 1:
         raise InputError(f"{' and '.join(given)} each choose the same rows. Give only one of them.")
+
+
+def _name(column: str | int | None) -> str | None:
+    return None if column is None else str(column)
 
 
 def _names(columns: Sequence[str | int] | None) -> tuple[str, ...]:
@@ -233,14 +235,12 @@ def _absent_classes(counts: dict[Any, int], val_counts: dict[Any, int]) -> list[
     return [f"No validation row has the label {listed(absent)}, so the scores leave it out."]
 
 
-def _rare_classes(counts: dict[Any, int]) -> list[str]:
-    enough = splits.DEFAULT_FOLDS
-    rare = [label for label, count in counts.items() if count < enough]
-    if not rare:
-        return []
+def _copied_rows(examples: Examples, y: np.ndarray, **held_out: _Part | None) -> list[str]:
     return [
-        f"Fewer than {enough} rows have the label {listed(rare)}, so validation says little about "
-        "it. Check its spelling, or add rows."
+        f"{n:,} of the {len(part.rows):,} {role} rows are copies of rows in the data, so their "
+        "score flatters a network that memorises. Remove them."
+        for role, part in held_out.items()
+        if part and (n := count_copies(examples.features, y, part.features, part.y))
     ]
 
 

@@ -39,7 +39,8 @@ def _split(dataset: "Dataset") -> str:
     parts.append(f"{shape.n_val:,} to validate" if shape.n_val else "none to validate")
     if shape.n_test:
         parts.append(f"{shape.n_test:,} to test")
-    folds = f"{dataset.n_folds} folds, each of about " if dataset.n_folds > 1 else ""
+    which = "the first with" if dataset.settings["split_by"] else "each of about"
+    folds = f"{dataset.n_folds} folds, {which} " if dataset.n_folds > 1 else ""
     return folds + ", ".join(parts)
 
 

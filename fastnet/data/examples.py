@@ -148,6 +148,9 @@ class Examples:
     task: str | None = None  # where the source knows it
     full_scale: float | None = None  # of images
     test: "Examples | None" = None  # where the source brings its own test rows
+    groups: Categories | None = None  # of the rows, under `group`
+    times: np.ndarray | None = None  # of the rows, under `split_by`
+    dates: list[str] = field(default_factory=list)  # the columns that were left out as dates
 
     def __len__(self) -> int:
         return len(self.features.numbers)
@@ -163,6 +166,13 @@ class Request:
     encoding: str | None = None
 
 
+def canonical(numbers: np.ndarray) -> np.ndarray:
+    """A float64 copy in which equal numbers have equal bits."""
+    copy = np.add(numbers, 0.0, dtype="<f8")  # adding 0 turns -0 into 0
+    copy[np.isnan(copy)] = np.nan  # NaN has many bit patterns
+    return copy
+
+
 def fingerprint(
     features: Features, y: np.ndarray, full_scale: float | None, held_out: bool = False
 ) -> bytes:
@@ -175,7 +185,6 @@ def fingerprint(
         for rows in blocks(*values.shape):
             block = values[rows]
             if not (full_scale and block.dtype == np.uint8):  # pixels are 8 times quicker as bytes
-                block = np.add(block, 0.0, dtype="<f8")  # adding 0 turns -0 into 0
-                block[np.isnan(block)] = np.nan  # NaN has many bit patterns
+                block = canonical(block)
             digest.update(np.ascontiguousarray(block).data)
     return digest.digest()

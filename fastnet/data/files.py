@@ -36,7 +36,8 @@ def read_file(path: Path, request: Request) -> Examples:
     labels = [*(roles.categorical or ()), *roles.splitting]
     if request.task not in (None, "regression"):
         labels += roles.target or ()
-    labels += request.like.schema.texts if request.like else []
+    if request.like:
+        labels += [*request.like.schema.texts, *request.like.roles.splitting]
     decoding = Decoding(request.encoding, binding=not request.like)
     table = read_table(path, roles.names, labels, decoding)
     return _read_npz(path, request) if table is None else examples_from_table(table, request)

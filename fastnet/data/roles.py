@@ -23,6 +23,7 @@ from fastnet.data.notation import MISSING, PLAIN_INTEGER, is_word
 from fastnet.data.numbers import Role, read_numbers
 from fastnet.data.screening import reason_to_leave_out
 from fastnet.data.spelling import AS_TYPED, Spelling, key
+from fastnet.data.split_columns import check_split_columns, read_split_columns
 from fastnet.data.summary_rows import refuse_summary_rows
 from fastnet.data.table import UNNAMED, Table
 from fastnet.data.tasks import Targets, as_labels, infer_task
@@ -56,6 +57,7 @@ def examples_from_tables(x: Table, y: Table, targets: list[str], request: Reques
     y.categorical |= typed_targets
     outcomes = {name: _read_target(y, name, request, name in typed_targets) for name in targets}
     notes = list(x.notes)
+    dates: list[str] = []
     if request.like:
         schema = request.like.schema
         columns = _columns_like(x, schema, offered)
@@ -65,7 +67,7 @@ def examples_from_tables(x: Table, y: Table, targets: list[str], request: Reques
     if x is y:
         refuse_summary_rows(x, columns | outcomes, targets)
     if not request.like:
-        schema = _choose_features(x, columns, offered, notes, keep_numbers=x is not y)
+        schema, dates = _choose_features(x, columns, offered, notes, keep_numbers=x is not y)
         used = {name: columns[name] for name in schema.used} | (outcomes if x is y else {})
         schema = replace(schema, notations=_notations(x, used, notes))
         spelled = [(name, columns[name]) for name in schema.texts]
@@ -83,7 +85,12 @@ def examples_from_tables(x: Table, y: Table, targets: list[str], request: Reques
         features = restored(
             features, [training_levels(t, rows) for t in request.like.features.texts]
         )
-    return Examples(features, values, schema, roles, notes)
+    examples = Examples(features, values, schema, roles, notes, dates=dates)
+    if request.like:
+        check_split_columns(x, np.flatnonzero(known), request.like)
+    else:
+        read_split_columns(x, np.flatnonzero(known), examples)
+    return examples
 
 
 def _resolve(x: Table, y: Table, targets: list[str], asked: Roles) -> Roles:
@@ -99,9 +106,13 @@ def _resolve(x: Table, y: Table, targets: list[str], asked: Roles) -> Roles:
         target=tuple(targets) if x is y else None,
         drop=in_order(set(map(x.find, asked.drop or ()))),
         categorical=in_order(set(map(find, asked.categorical or ()))),
+        group=None if asked.group is None else x.find(asked.group),
+        split_by=None if asked.split_by is None else x.find(asked.split_by),
     )
-    if both := set(roles.target or ()).intersection(roles.drop or ()):
-        raise InputError(f"{listed(both)} is given as both --target and --drop. Choose one.")
+    others = {"drop": roles.drop or (), "group": [roles.group], "split-by": [roles.split_by]}
+    for flag, names in others.items():
+        if both := [name for name in roles.target or () if name in names]:
+            raise InputError(f"{listed(both)} is given as both --target and --{flag}. Choose one.")
     return roles
 
 
@@ -150,7 +161,7 @@ def _choose_features(
     offered: list[str],
     notes: list[str],
     keep_numbers: bool,
-) -> Schema:
+) -> tuple[Schema, list[str]]:
     reasons = {}
     first = next(iter(table.columns))
     for name, column in columns.items():
@@ -175,7 +186,8 @@ def _choose_features(
     used = [name for name in columns if name not in reasons]
     numbers = [name for name in used if isinstance(columns[name], np.ndarray)]
     texts = [name for name in used if isinstance(columns[name], Cells)]
-    return Schema(numbers, texts, offered, table.named, len(table.columns))
+    dates = [name for name, reason in reasons.items() if reason == "dates"]
+    return Schema(numbers, texts, offered, table.named, len(table.columns)), dates
 
 
 def _columns_like(

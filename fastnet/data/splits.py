@@ -1,15 +1,13 @@
-"""Which rows train, validate and test. Only `split_seed` and the labels have a say."""
+"""Which rows train, validate and test: drawn one by one, drawn in groups, or cut by time."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from fastnet.data.dealing import deal_groups
 from fastnet.plumbing.errors import InputError
-from fastnet.plumbing.wording import counted, listed
+from fastnet.plumbing.wording import counted
 
-FOLDS_BELOW_ROWS = 1000
-DEFAULT_FOLDS = 5
-DEFAULT_VAL_FRACTION = 0.2
 FEWEST_ROWS = 10
 FEWEST_SCORED_ROWS = 2  # R² needs two
 TRAIN, TEST = -1, -2
@@ -19,9 +17,11 @@ class Assignment(NamedTuple):
     """Each row's part: the fold that validates on it, or TRAIN (none does), or TEST."""
 
     parts: np.ndarray
+    in_order: bool = False  # whether a fold trains only on the parts before it
 
     def train(self, fold: int) -> np.ndarray:
-        return np.flatnonzero((self.parts != fold) & (self.parts != TEST))
+        others = self.parts < fold if self.in_order else self.parts != fold
+        return np.flatnonzero(others & (self.parts != TEST))
 
     def val(self, fold: int) -> np.ndarray:
         return np.flatnonzero(self.parts == fold)
@@ -36,41 +36,117 @@ def assign_rows(
     folds: int | None,
     test_fraction: float | None,
     seed: int,
+    *,
+    groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
 ) -> Assignment:
-    """Split so that every part has each stratum in proportion. Fractions are of all rows."""
-    n = len(strata)
+    """Split so that every part has each stratum in proportion. Fractions are of all rows.
+
+    Rows with equal `groups` stay together. With `times`, only they count: the latest are held out.
+    """
     if (val_fraction or 0) + (test_fraction or 0) >= 1:
         raise InputError(
             f"--val-fraction {val_fraction} and --test-fraction {test_fraction} leave no rows to "
             "train on. Lower one of them."
         )
-    parts = np.full(n, TRAIN, np.int32)
-    if not (val_fraction or folds or test_fraction):
-        return Assignment(parts)
+    sizes = _Sizes(val_fraction or 0, folds or 0, test_fraction or 0)
+    if not any(sizes):
+        return Assignment(np.full(len(strata), TRAIN, np.int32))
     rng = np.random.default_rng(seed)
-    order = rng.permutation(n)
-    compact = strata.astype(np.min_scalar_type(strata.max()))  # small integers sort by radix
-    order = order[np.argsort(compact[order], kind="stable")]
-    for part, fraction in ((TEST, test_fraction), (0, val_fraction)):
-        if fraction:
-            held = _hold_out(strata[order], round(fraction * n))
-            parts[order[held]] = part
-            order = order[~held]
-    if folds:
-        parts[order] = np.arange(len(order)) % min(folds, n)
-    if test_fraction and np.count_nonzero(parts == TEST) < FEWEST_SCORED_ROWS:
+    if times is not None:
+        parts = _cut_by_time(times, sizes)
+    elif groups is not None:
+        parts = _draw_groups(groups, strata, sizes, rng)
+    else:
+        parts = _draw_rows(strata, sizes, rng)
+    _require_enough_rows(parts, sizes)
+    return Assignment(parts, in_order=times is not None)
+
+
+class _Sizes(NamedTuple):
+    """0 where a setting is off."""
+
+    val_fraction: float
+    folds: int
+    test_fraction: float
+
+    @property
+    def n_validation_sets(self) -> int:
+        return self.folds or int(self.val_fraction > 0)
+
+
+def _require_enough_rows(parts: np.ndarray, sizes: _Sizes) -> None:
+    n, n_sets = len(parts), sizes.n_validation_sets
+    if sizes.test_fraction and np.count_nonzero(parts == TEST) < FEWEST_SCORED_ROWS:
         raise InputError(
-            f"--test-fraction {test_fraction} of {counted(n, 'row')} leaves too few to test on. "
-            "Raise it, or leave it out."
+            f"--test-fraction {sizes.test_fraction} of {counted(n, 'row')} leaves too few to test "
+            "on. Raise it, or leave it out."
         )
-    smallest = len(order) // folds if folds else np.count_nonzero(parts == 0)
-    if (folds or val_fraction) and (n < FEWEST_ROWS or smallest < FEWEST_SCORED_ROWS):
+    smallest = np.bincount(parts[parts >= 0], minlength=n_sets).min(initial=n)
+    if n_sets and (n < FEWEST_ROWS or smallest < FEWEST_SCORED_ROWS):
         raise InputError(
             f"Too few rows to validate on: {n:,} would give a validation set of {smallest}, and "
             f"it takes {FEWEST_ROWS} in all and {FEWEST_SCORED_ROWS} in each set. "
             "Pass --val-fraction 0 to train on every row."
         )
-    return Assignment(parts)
+
+
+def _cut_by_time(times: np.ndarray, sizes: _Sizes) -> np.ndarray:
+    """The earliest rows only ever train. Each cut lies between two times, as near as it can."""
+    before_test, n_sets = 1 - sizes.test_fraction, sizes.n_validation_sets
+    step = before_test / (sizes.folds + 1) if sizes.folds else sizes.val_fraction
+    starts = {fold: before_test - (n_sets - fold) * step for fold in range(n_sets)}
+    if sizes.test_fraction:
+        starts[TEST] = before_test
+    _, ranks, counts = np.unique(times, return_inverse=True, return_counts=True)
+    if len(counts) <= len(starts):
+        raise InputError(
+            f"The column of --split-by has {counted(len(counts), 'distinct value')}, and this "
+            f"split takes {len(starts) + 1}. Give a finer column, or fewer folds."
+        )
+    share_before = (np.cumsum(counts) - counts) / len(times)
+    parts = np.full(len(counts), TRAIN, np.int32)
+    cut = 0
+    for i, (part, start) in enumerate(starts.items()):
+        latest = len(counts) - len(starts) + i  # that leaves a time for each later part
+        cut = min(max(int(abs(share_before - start).argmin()), cut + 1), latest)
+        parts[cut:] = part
+    return parts[ranks]
+
+
+def _draw_groups(
+    groups: np.ndarray, strata: np.ndarray, sizes: _Sizes, rng: np.random.Generator
+) -> np.ndarray:
+    parts = np.full(len(groups), TRAIN, np.int32)
+    rest = np.arange(len(groups))
+    for part, fraction in ((TEST, sizes.test_fraction), (0, sizes.val_fraction)):
+        if fraction:
+            share = np.clip(fraction * len(groups), 0.5, len(rest) - 0.5) / len(rest)
+            held = deal_groups(groups[rest], strata[rest], np.array([1 - share, share]), rng) == 1
+            parts[rest[held]] = part
+            rest = rest[~held]
+            if not len(rest):
+                raise InputError("Whole groups leave no rows to train on. Hold fewer out.")
+    if sizes.folds:
+        shares = np.full(sizes.folds, 1 / sizes.folds)
+        parts[rest] = deal_groups(groups[rest], strata[rest], shares, rng)
+    return parts
+
+
+def _draw_rows(strata: np.ndarray, sizes: _Sizes, rng: np.random.Generator) -> np.ndarray:
+    n = len(strata)
+    parts = np.full(n, TRAIN, np.int32)
+    order = rng.permutation(n)
+    compact = strata.astype(np.min_scalar_type(strata.max()))  # small integers sort by radix
+    order = order[np.argsort(compact[order], kind="stable")]
+    for part, fraction in ((TEST, sizes.test_fraction), (0, sizes.val_fraction)):
+        if fraction:
+            held = _hold_out(strata[order], round(fraction * n))
+            parts[order[held]] = part
+            order = order[~held]
+    if sizes.folds:
+        parts[order] = np.arange(len(order)) % min(sizes.folds, n)
+    return parts
 
 
 def _hold_out(sorted_strata: np.ndarray, size: int) -> np.ndarray:
@@ -85,37 +161,3 @@ def _hold_out(sorted_strata: np.ndarray, size: int) -> np.ndarray:
     taken = np.minimum(taken, counts - 1)
     rank = np.arange(len(sorted_strata)) - (np.cumsum(counts) - counts)[sorted_strata]
     return rank < taken[sorted_strata]
-
-
-def rows_per_class(
-    assignment: Assignment, strata: np.ndarray, classes: list[Any]
-) -> dict[Any, int]:
-    """Without test rows, and without classes that no row has."""
-    counts = np.bincount(strata[assignment.parts != TEST], minlength=len(classes))
-    return {classes[i]: int(counts[i]) for i in np.flatnonzero(counts)}
-
-
-def require_every_class(
-    assignment: Assignment, strata: np.ndarray, classes: list[Any], folds: int | None
-) -> None:
-    """A validation set that lacks a class flatters a network that never predicts it."""
-    counts = rows_per_class(assignment, strata, classes)
-    if lone := [label for label, count in counts.items() if count == 1]:
-        beside = ", test rows aside," if len(assignment.test()) else ","
-        raise InputError(
-            f"Only one row has the label {listed(lone)}{beside} so it cannot be both learned and "
-            "validated on. Correct or remove the row, use --task regression if the target is a "
-            "quantity, or pass --val-fraction 0 to train on every row."
-        )
-    if folds:  # each class is dealt out in turn, so it reaches as many folds as it has rows
-        absent = [label for label, count in counts.items() if count < folds]
-        remedy = f"Pass --folds {min(counts.values())}"
-    else:
-        held = {classes[i] for i in np.flatnonzero(np.bincount(strata[assignment.val(0)]))}
-        absent = [label for label in counts if label not in held]
-        remedy = "Raise --val-fraction"
-    if absent:
-        raise InputError(
-            f"A validation set would have no row with the label {listed(absent)}, so its score "
-            f"would mislead. {remedy}, add rows, or pass --val-fraction 0 to train on every row."
-        )

@@ -36,9 +36,12 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def error(self, row: int, name: str, complaint: str) -> InputError:
+    def shown(self, row: int, name: str) -> str:
         cell = self.columns[name][row]
-        shown = quoted(cell.item() if isinstance(cell, np.generic) else cell.as_py())
+        return quoted(cell.item() if isinstance(cell, np.generic) else cell.as_py())
+
+    def error(self, row: int, name: str, complaint: str) -> InputError:
+        shown = self.shown(row, name)
         return InputError(
             f"{self.source}, {self.place(row)}, column {quoted(name)}: {shown} {complaint}"
         )
