@@ -1,6 +1,7 @@
 """A source of data, read, checked and split: `load_dataset`."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from fastnet.data.copies import count_copies
 from fastnet.data.description import describe
 from fastnet.data.encoding import Encoding, mean_and_std, training_levels
 from fastnet.data.examples import Examples, Features, Request, Roles, fingerprint
+from fastnet.data.far_out import Fence, far_out_cells, find_fences
 from fastnet.data.leaks import find_leaks
 from fastnet.data.limits import check_shape
 from fastnet.data.partition import partition
@@ -65,6 +67,7 @@ class Dataset:
     _assignment: splits.Assignment
     _val: _Part | None
     _test: _Part | None
+    _fences: list[Fence]
 
     def __post_init__(self) -> None:
         self.task = self._unfitted.task
@@ -82,7 +85,13 @@ class Dataset:
         """One fold's arrays, prepared by rules that are fitted on its training rows."""
         train, *held_out = self._parts(fold)
         standardize = self.settings["standardize"]
-        encoding = Encoding.fit(train.features, train.rows, standardize, self._examples.full_scale)
+        are_classes = self.task == "multiclass"
+        fences = [
+            f.fitted(train.features.numbers[train.rows, f.column], train.y[train.rows], are_classes)
+            for f in self._fences
+        ]
+        full_scale = self._examples.full_scale
+        encoding = Encoding.fit(train.features, train.rows, standardize, full_scale, fences)
         fitted = replace(self._unfitted, n_features=encoding.n_features, encoding=encoding)
         if standardize and self.task == "regression":
             mean, std = mean_and_std(train.y, train.rows)
@@ -171,12 +180,19 @@ def load_dataset(
     if examples.task is None:  # the sources that know their task are known to be sound
         warnings += find_leaks(examples, y, unfitted.classes)
         warnings += _copied_rows(examples, y, validation=val, test=test)
+    fences = []
+    if examples.task is None and not examples.full_scale:
+        parts = [_Part(examples.features, y, np.arange(0)), *filter(None, (val, test))]
+        fences = _fences(parts, unfitted.task) if standardize else []
+        warnings += _far_out_warnings(examples, parts, fences, unfitted.task)
     if task is None and examples.task is None:
         examples.notes += _doubt_about_task(examples.y, unfitted.task)
     digest = hashlib.sha256(fingerprint(examples.features, y, examples.full_scale) + split.basis)
     for role, part in ((b"val", val), (b"test", test)):
         if part:
             digest.update(role + fingerprint(part.features, part.y, examples.full_scale, True))
+    if fences:
+        digest.update(json.dumps(fences).encode())
     settings = {
         **examples.roles._asdict(),
         "encoding": encoding,
@@ -191,7 +207,17 @@ def load_dataset(
     }
     name, short_digest = source_name(data), digest.hexdigest()[:16]
     return Dataset(
-        name, short_digest, settings, warnings, examples, y, unfitted, split.assignment, val, test
+        name,
+        short_digest,
+        settings,
+        warnings,
+        examples,
+        y,
+        unfitted,
+        split.assignment,
+        val,
+        test,
+        fences,
     )
 
 
@@ -242,6 +268,36 @@ def _copied_rows(examples: Examples, y: np.ndarray, **held_out: _Part | None) ->
         for role, part in held_out.items()
         if part and (n := count_copies(examples.features, y, part.features, part.y))
     ]
+
+
+def _fences(parts: list[_Part], task: str) -> list[Fence]:
+    """The data are judged alone, and then with each other source, which cannot move a fence."""
+    fences: dict[int, Fence] = {}
+    for judged in [parts[:1], *([parts[0], other] for other in parts[1:])]:
+        quantities = [part.y for part in judged] if task == "regression" else []
+        for fence in find_fences([part.features.numbers for part in judged], quantities):
+            fences.setdefault(fence.column, fence)
+    return sorted(fences.values())
+
+
+def _far_out_warnings(
+    examples: Examples, parts: list[_Part], fences: list[Fence], task: str
+) -> list[str]:
+    warnings = []
+    numbers, targets = [part.features.numbers for part in parts], [part.y for part in parts]
+    if found := far_out_cells(numbers, examples.schema.numbers, fences):
+        warnings.append(
+            f"Far-out cells would spoil their column's scale: {found}. They are read as gaps or, "
+            "where they tell of the target, as just past the other cells. If they are right, "
+            "give the column's logarithm instead."
+        )
+    names = examples.roles.target or ["y"] * targets[0].shape[1]
+    if task == "regression" and (found := far_out_cells(targets, names, find_fences(targets))):
+        warnings.append(
+            f"Far-out targets will rule the loss and the score: {found}. They are kept. If they "
+            "mark gaps or are slips, empty them."
+        )
+    return warnings
 
 
 def _doubt_about_task(y: tasks.Targets, task: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Parsed features -> a network's inputs, by rules fitted on the training rows alone."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,24 @@ from numpy.typing import DTypeLike
 from fastnet.data.arrays import narrowed
 from fastnet.data.checks import distinct_words, finite_numbers, require
 from fastnet.data.examples import Categories, Features, Schema, blocks
+from fastnet.data.far_out import Fence
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.errors import InputError
 
 MISSING_LEVEL = ""
 
 
-def mean_and_std(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _take(numbers: np.ndarray, rows: np.ndarray, fences: Sequence[Fence]) -> np.ndarray:
+    """A float64 copy of these rows, with their far-out cells replaced."""
+    block = numbers.take(rows, axis=0).astype(np.float64, copy=False)
+    for fence in fences:
+        block[:, fence.column] = fence.mended(block[:, fence.column])
+    return block
+
+
+def mean_and_std(
+    numbers: np.ndarray, rows: np.ndarray, fences: Sequence[Fence] = ()
+) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and standard deviation over `rows`, with gaps counted at the mean.
 
     A constant column's deviation is exactly 0. Columns are taken relative to their largest value,
@@ -26,7 +38,7 @@ def mean_and_std(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.
     total, count, squares = np.zeros((3, width))
     with np.errstate(over="ignore", invalid="ignore"):
         for part in blocks(len(rows), width):
-            block = numbers.take(rows[part], axis=0).astype(np.float64, copy=False)
+            block = _take(numbers, rows[part], fences)
             low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
             gaps = np.isnan(block)
             block[gaps] = 0
@@ -36,7 +48,7 @@ def mean_and_std(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.
         mean = np.where(varies, total / np.maximum(count, 1), np.nan_to_num(low))
         unit = np.where(varies, np.maximum(-low, high), 1)
         for part in blocks(len(rows), width):
-            block = (numbers.take(rows[part], axis=0) - mean) / unit
+            block = (_take(numbers, rows[part], fences) - mean) / unit
             block[np.isnan(block)] = 0
             squares += np.einsum("ij,ij->j", block, block)
     std = unit * np.sqrt(squares / len(rows))
@@ -56,23 +68,32 @@ class Encoding:
     """Numbers become (x - offset) / scale, with `fill` for gaps; the one-hot columns follow.
 
     A scale of 0 marks a column that was constant in training, and turns it into 0.
+    Cells beyond a column's fence are replaced first.
     """
 
     fill: np.ndarray
     offset: np.ndarray
     scale: np.ndarray
     levels: list[list[str]]
+    fences: list[Fence] = field(default_factory=list)
 
     @classmethod
     def fit(
-        cls, features: Features, rows: np.ndarray, standardize: bool, full_scale: float | None
+        cls,
+        features: Features,
+        rows: np.ndarray,
+        standardize: bool,
+        full_scale: float | None,
+        fences: list[Fence],
     ) -> "Encoding":
         levels = [training_levels(text, rows) for text in features.texts]
         zeros = np.zeros(features.numbers.shape[1])
         if full_scale:
             return cls(zeros, zeros, zeros + (full_scale if standardize else 1), levels)
-        mean, std = mean_and_std(features.numbers, rows)
-        return cls(mean, mean, std, levels) if standardize else cls(mean, zeros, zeros + 1, levels)
+        mean, std = mean_and_std(features.numbers, rows, fences)
+        if not standardize:
+            return cls(mean, zeros, zeros + 1, levels)
+        return cls(mean, mean, std, levels, fences)
 
     @property
     def n_features(self) -> int:
@@ -84,8 +105,8 @@ class Encoding:
         start = len(self.fill)
         divisor = np.where(self.scale == 0, np.inf, self.scale)
         for part in blocks(len(rows), start):
-            block = features.numbers.take(rows[part], axis=0).astype(np.float64, copy=False)
-            if features.numbers.dtype.kind == "f":
+            block = _take(features.numbers, rows[part], self.fences)
+            if features.numbers.dtype.kind == "f" or self.fences:
                 np.copyto(block, self.fill, where=np.isnan(block))
             with np.errstate(over="ignore", invalid="ignore"):
                 block -= self.offset
@@ -105,7 +126,7 @@ class Encoding:
 
     def to_json(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("fill", "offset", "scale")}
-        return {**arrays, "levels": self.levels}
+        return {**arrays, "levels": self.levels, "fences": self.fences}
 
     @classmethod
     def from_json(cls, record: dict[str, Any], schema: Schema) -> "Encoding":
@@ -116,4 +137,9 @@ class Encoding:
         require((scale >= 0).all(), "a scale is negative")
         levels = [distinct_words(words, "a column's levels") for words in record["levels"]]
         require(len(levels) == len(schema.texts), "the levels do not match the text columns")
-        return cls(fill, offset, scale, levels)
+        fences = [Fence(*fence) for fence in record.get("fences", ())]
+        for column, *numbers in fences:
+            require(type(column) is int and 0 <= column < len(fill), "a fence has no column")
+            limits = [*numbers[:2], *(stand_in or 0 for stand_in in numbers[2:])]
+            finite_numbers(limits, len(numbers), "a fence")
+        return cls(fill, offset, scale, levels, fences)

@@ -103,7 +103,7 @@ def _keep_together(rows: _Rows, examples: Examples, y: np.ndarray) -> list[str]:
     count, groups = find_repeats(examples.features, y, rows.strata)
     said = f"Repeats of an earlier row: {count:,}"
     if groups is None:
-        return [f"{said}, which are few or to be expected, and split like any row"] if count else []
+        return [f"{said}. Being few, or likely by chance, they split like any row"] if count else []
     rows.groups, rows.unit = groups, "distinct row"
     return [f"{said}. A row and its copies stay on one side of the split"]
 

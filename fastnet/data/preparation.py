@@ -1,6 +1,7 @@
 """The way from a user's rows to a network's inputs, and from its outputs back."""
 
 import os
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from fastnet.data.arrays import REAL_KINDS, as_array, is_frame, narrowed, requir
 from fastnet.data.checks import distinct_words, finite_numbers, require
 from fastnet.data.encoding import Encoding
 from fastnet.data.examples import Categories, Features, Schema
+from fastnet.data.far_out import Fence, far_out_cells
 from fastnet.data.levels import warn_of_unseen
 from fastnet.data.spelling import Spelling, key
 from fastnet.plumbing.errors import InputError
@@ -63,6 +65,7 @@ class Preparation:
             return narrowed(self._bare_features(raw), dtype, "x")
         features = _parse_features(raw, self.schema, self.encoding.levels)
         warn_of_unseen(features, self.schema.texts, self.encoding.levels)
+        _warn_of_far_out(features.numbers, self.schema.numbers, self.encoding.fences)
         return self.encoding.apply(features, np.arange(len(features.numbers)), dtype)
 
     def _bare_features(self, raw: Any) -> np.ndarray:
@@ -201,6 +204,14 @@ def _require_finite_outputs(outputs: np.ndarray) -> None:
         "huge, as after training that diverged, or the inputs are huge. Train it again with a "
         "lower lr, or check those rows."
     )
+
+
+def _warn_of_far_out(numbers: np.ndarray, names: list[str], fences: list[Fence]) -> None:
+    if found := far_out_cells([numbers], names, fences):
+        warnings.warn(
+            f"Far-out cells are replaced, as they were in training: {found}.",
+            stacklevel=6,  # the caller of Network.predict
+        )
 
 
 def _names(frame: Any) -> list[str]:
