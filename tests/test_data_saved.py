@@ -72,6 +72,22 @@ def test_an_edited_record_is_refused(target, place, value, fault):
         Preparation.from_json(record)
 
 
+def test_a_record_of_format_1_still_merges_case_and_keeps_far_out_cells():
+    columns = {"numbers": ["age"], "texts": ["gene"], "offered": ["age", "gene"]}
+    record = {
+        "format": 1,
+        "task": "binary",
+        "n_features": 3,
+        "n_outputs": 1,
+        "classes": ["no", "yes"],
+        "schema": {**columns, "named": True, "n_columns": 3, "notations": {}},
+        "encoding": {"fill": [9.0], "offset": [9.0], "scale": [10.0], "levels": [["aa", "bb"]]},
+    }
+    rows = pd.DataFrame({"age": [9, 19, 999_999], "gene": ["AA", "aa", "Bb"]})
+    x = Preparation.from_json(record).features(rows, np.float64)
+    assert x.tolist() == [[0, 1, 0], [1, 1, 0], [99_999, 0, 1]]
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize(
     ("target", "method"),

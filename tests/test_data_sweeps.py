@@ -53,7 +53,7 @@ def test_real_tables_read_as_pandas_does_and_score_as_scikit_learn_does(
     assert (dataset.shape(0).n_train, dataset.shape(0).n_features, dataset.n_outputs) == counts
     assert dataset.warnings == []
     frame = pd.read_excel(path) if path.suffix == ".xlsx" else pd.read_csv(path, **options)
-    assert dataset.fingerprint == load_dataset(frame, **columns).fingerprint
+    assert dataset.fingerprint == load_dataset(frame, val_fraction=0, **columns).fingerprint
 
     folds = (KFold if "r2" in scores else StratifiedKFold)(5, shuffle=True, random_state=0)
     linear = {"depth": 0, "seeds": 1, "lr": 0.03, "schedule": "cosine", "steps": 2000}
@@ -72,6 +72,14 @@ def test_ai4i_is_warned_of_its_leaks():
     dataset = load_dataset(SHARED / "tables" / "ai4i2020.csv", target=("Machine failure",))
     assert dataset.warnings[0].startswith("'TWF', 'HDF', 'PWF', 'OSF' may give the target away")
     assert "Left out: 'UDI' (row numbers), 'Product ID' (identifiers" in dataset.describe()
+
+
+@needs_real_data
+@pytest.mark.parametrize(
+    ("file", "target"), [("adult.data.gz", 14), ("housing.csv.gz", "median_house_value")]
+)
+def test_skewed_real_tables_get_no_warning(file, target):
+    assert load_dataset(SHARED / "tables" / file, target=(target,)).warnings == []
 
 
 @needs_real_data
