@@ -18,8 +18,8 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.rows import verdict
-from fastnet.data import text_file  # noqa: F401  (imported here to keep it outside the clock)
 from fastnet.data.dataset import load_dataset
+from fastnet.data.read import text_file  # noqa: F401  (imported here to keep it outside the clock)
 
 KINDS = ("6 decimals", "17 digits", "text and gaps")
 ROWS, COLUMNS, REPEATS = 1_000_000, 20, 3

@@ -17,9 +17,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastnet import InputError
-from fastnet.data import limits, streams, text_file
 from fastnet.data.dataset import load_dataset
 from fastnet.data.preparation import Preparation
+from fastnet.data.read import limits, streams, text_file
 
 CLEAN = (Path(__file__).parent / "tables" / "birds.csv").read_text("utf-8")
 FRAME = pd.read_csv(io.StringIO(CLEAN))

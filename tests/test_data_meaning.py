@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from fastnet import InputError
-from fastnet.data import text_file
 from fastnet.data.dataset import load_dataset
 from fastnet.data.preparation import Preparation
+from fastnet.data.read import text_file
 
 RNG = np.random.default_rng(0)
 SHOP = pd.DataFrame(

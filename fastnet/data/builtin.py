@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fastnet.data.examples import Examples, Features, Schema
+from fastnet.data.examples import Examples
 
 CURVE_ROWS = 1000  # for each of the two classes
 
@@ -20,30 +20,24 @@ def _bundled(name: str, **options: object) -> np.ndarray:
     return np.loadtxt(path, ndmin=2, **options)  # type: ignore[call-overload]
 
 
-def _examples(x: np.ndarray, y: np.ndarray, task: str, full_scale: float | None = None) -> Examples:
-    schema = Schema.positional(x.shape[1])
-    features = Features(np.ascontiguousarray(x), [])
-    return Examples(features, y.reshape(-1, 1), schema, task=task, full_scale=full_scale)
-
-
 def digits() -> Examples:
     table = _bundled("digits.csv.gz", delimiter=",", dtype=np.uint8)
-    return _examples(table[:, :-1], table[:, -1], "multiclass", full_scale=16.0)
+    return Examples.of_numbers(table[:, :-1], table[:, -1], "multiclass", full_scale=16.0)
 
 
 def wine() -> Examples:
     table = _bundled("wine_data.csv", delimiter=",", skiprows=1)
-    return _examples(table[:, :-1], table[:, -1], "multiclass")
+    return Examples.of_numbers(table[:, :-1], table[:, -1], "multiclass")
 
 
 def breast_cancer() -> Examples:
     table = _bundled("breast_cancer.csv", delimiter=",", skiprows=1)
-    return _examples(table[:, :-1], table[:, -1], "binary")
+    return Examples.of_numbers(table[:, :-1], table[:, -1], "binary")
 
 
 def diabetes() -> Examples:
     x, y = _bundled("diabetes_data_raw.csv.gz"), _bundled("diabetes_target.csv.gz")
-    return _examples(x, y, "regression")
+    return Examples.of_numbers(x, y, "regression")
 
 
 def _two_curves(first: np.ndarray, second: np.ndarray, noise: float) -> Examples:
@@ -53,7 +47,7 @@ def _two_curves(first: np.ndarray, second: np.ndarray, noise: float) -> Examples
     # the fingerprint is the same everywhere.
     scatter = np.random.RandomState(0).normal(0, noise, (len(points), 2))
     x = np.round(np.column_stack([points.real, points.imag]) + scatter, 6)
-    return _examples(x, np.repeat([0, 1], CURVE_ROWS), "binary")
+    return Examples.of_numbers(x, np.repeat([0, 1], CURVE_ROWS), "binary")
 
 
 def moons() -> Examples:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.data.examples import Features, blocks, canonical
+from fastnet.data.examples import Features, Numbered, blocks, canonical
 
 # Equal rows are copies once their share of some class passes TOLERATED + MARGIN * chance.
 TOLERATED = 0.01
@@ -40,10 +40,11 @@ def find_repeats(features: Features, y: np.ndarray, strata: np.ndarray) -> Repea
     return Repeats(count, None)
 
 
-def count_copies(features: Features, y: np.ndarray, others: Features, other_y: np.ndarray) -> int:
-    """How many of the other rows are copies of these; 0 if too few to matter, or by chance."""
+def count_copies(data: Numbered, others: Numbered) -> int:
+    """How many of the other rows are copies of the data's; 0 if few, or there by chance."""
+    features, y = data
     inputs, whole = _hashes(features, y)
-    is_known = np.isin(_hashes(others, other_y)[1], whole)
+    is_known = np.isin(_hashes(*others)[1], whole)
     if is_known.mean() <= TOLERATED:
         return 0
     distinct = np.unique(whole, return_index=True)[1]

@@ -1,7 +1,5 @@
 """A source of data, read, checked and split: `load_dataset`."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,26 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastnet.data import splits, tasks
-from fastnet.data.copies import count_copies
+from fastnet.data import tasks
+from fastnet.data.cautions import doubt_about_task, find_warnings
 from fastnet.data.description import describe
-from fastnet.data.encoding import Encoding, mean_and_std, training_levels
-from fastnet.data.examples import Examples, Features, Request, Roles, fingerprint
-from fastnet.data.far_out import Fence, far_out_cells, find_fences
-from fastnet.data.leaks import find_leaks
-from fastnet.data.limits import check_shape
+from fastnet.data.encoding import Encoder, mean_and_std, training_levels
+from fastnet.data.examples import Examples, Features, Numbered, ReadOptions, Roles, Sources
+from fastnet.data.far_out import Fence, fences_for
+from fastnet.data.fingerprint import fingerprint
 from fastnet.data.partition import partition
 from fastnet.data.preparation import Preparation
+from fastnet.data.read.limits import check_shape
 from fastnet.data.sources import read_source, source_name
+from fastnet.data.splits import Assignment, Shape
 from fastnet.plumbing.errors import InputError
-from fastnet.plumbing.wording import listed, quoted
+from fastnet.plumbing.wording import quoted
+from fastnet.settings.config import parse_single
+from fastnet.settings.table import DATA, SOURCES
 
-
-class Shape(NamedTuple):
-    n_train: int
-    n_val: int
-    n_test: int
-    n_features: int
+ColumnName = str | int  # a name, or a position from 0
 
 
 class Rows(NamedTuple):
@@ -46,7 +42,7 @@ class Split(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """Some rows of one source, with labels as class indices but nothing fitted yet."""
+    """Some rows of one source."""
 
     features: Features
     y: np.ndarray
@@ -62,11 +58,9 @@ class Dataset:
     settings: dict[str, Any]
     warnings: list[str]
     _examples: Examples
-    _y: np.ndarray
+    _sources: Sources
     _unfitted: Preparation
-    _assignment: splits.Assignment
-    _val: _Part | None
-    _test: _Part | None
+    _assignment: Assignment
     _fences: list[Fence]
 
     def __post_init__(self) -> None:
@@ -79,10 +73,29 @@ class Dataset:
         return self._shapes[fold]
 
     def describe(self) -> str:
-        return describe(self, self._examples, _class_counts(self._y, self._unfitted))
+        """What was read and how it is split, as a sweep prints it."""
+        counts = self._unfitted.class_counts(self._sources.data.y)
+        return describe(
+            self.name, self._examples, self.settings, self._shapes, counts, self.warnings
+        )
 
     def split(self, fold: int, dtype: DTypeLike) -> Split:
-        """One fold's arrays, prepared by rules that are fitted on its training rows."""
+        """One fold's arrays, prepared by rules that are fitted on its training rows.
+
+        Args:
+            fold: From 0 to `n_folds - 1`.
+            dtype: Of the arrays: float32 or float64.
+
+        Returns:
+            `train`, `val` and `test`, each with `x` and `y` or None, and the `preparation` that
+            turns new rows into such inputs.
+
+        >>> train, val, test, preparation = load_dataset("wine").split(0, "float32")
+        >>> train.x.shape, val.x.shape, test
+        ((142, 13), (36, 13), None)
+        >>> preparation.classes
+        [0, 1, 2]
+        """
         train, *held_out = self._parts(fold)
         standardize = self.settings["standardize"]
         are_classes = self.task == "multiclass"
@@ -91,15 +104,15 @@ class Dataset:
             for f in self._fences
         ]
         full_scale = self._examples.full_scale
-        encoding = Encoding.fit(train.features, train.rows, standardize, full_scale, fences)
-        fitted = replace(self._unfitted, n_features=encoding.n_features, encoding=encoding)
+        encoder = Encoder.fit(train.features, train.rows, standardize, full_scale, fences)
+        fitted = replace(self._unfitted, n_features=encoder.n_features, encoder=encoder)
         if standardize and self.task == "regression":
             mean, std = mean_and_std(train.y, train.rows)
             scale = np.where(std > 0, std, 1)
             fitted = replace(fitted, target_offset=mean.tolist(), target_scale=scale.tolist())
 
         def prepared(part: _Part) -> Rows:
-            x = encoding.apply(part.features, part.rows, dtype)
+            x = encoder.apply(part.features, part.rows, dtype)
             return Rows(x, fitted.scaled(part.y[part.rows], dtype))
 
         val, test = (prepared(part) if len(part.rows) else None for part in held_out)
@@ -108,9 +121,14 @@ class Dataset:
     def _parts(self, fold: int) -> tuple[_Part, _Part, _Part]:
         if not 0 <= fold < self.n_folds:
             raise InputError(f"There is no fold {fold}: they go from 0 to {self.n_folds - 1}.")
-        train = _Part(self._examples.features, self._y, self._assignment.train(fold))
-        val = self._val or train._replace(rows=self._assignment.val(fold))
-        return train, val, self._test or train._replace(rows=self._assignment.test())
+        data, val, test = self._sources
+
+        def part(own: Numbered | None, rows: np.ndarray) -> _Part:
+            return _Part(*own, np.arange(len(own.y))) if own else _Part(*data, rows)
+
+        assignment = self._assignment
+        train = _Part(*data, assignment.train(fold))
+        return train, part(val, assignment.val(fold)), part(test, assignment.test())
 
     def _measure(self, fold: int) -> Shape:
         train, val, test = self._parts(fold)
@@ -129,183 +147,135 @@ class Dataset:
 def load_dataset(
     data: Any = "digits",
     *,
-    target: Sequence[str | int] | None = None,
-    drop: Sequence[str | int] | None = None,
-    categorical: Sequence[str | int] | None = None,
+    target: ColumnName | Sequence[ColumnName] | None = None,
+    drop: ColumnName | Sequence[ColumnName] | None = None,
+    categorical: ColumnName | Sequence[ColumnName] | None = None,
     encoding: str | None = None,
     task: str | None = None,
     val_fraction: float | None = None,
     folds: int | None = None,
     val_data: Any = None,
-    group: str | int | None = None,
-    split_by: str | int | None = None,
+    group: ColumnName | None = None,
+    split_by: ColumnName | None = None,
     split_seed: int | None = 0,
     test_fraction: float | None = None,
     test_data: Any = None,
     standardize: bool = True,
 ) -> Dataset:
-    """Read `data`, or raise InputError. docs/data.md describes the settings."""
-    _at_most_one(val_fraction=val_fraction, folds=folds, val_data=val_data)
-    _at_most_one(test_fraction=test_fraction or None, test_data=test_data)
-    _at_most_one(group=group, split_by=split_by)
-    roles = Roles(_names(target), _names(drop), _names(categorical), _name(group), _name(split_by))
-    examples = read_source(data, Request(roles, task, encoding=encoding))
-    examples.schema = replace(examples.schema, text_encoding=encoding)
-    unfitted = _unfitted_preparation(examples, task)
-    y = unfitted.numbered(examples.y)
+    """Read, check and split data as a sweep does. docs/data.md has the rules.
 
-    like = Request(
-        Roles(examples.roles.target), task=unfitted.task, like=examples, encoding=encoding
-    )
-    val = None if val_data is None else _held_out(read_source(val_data, like), unfitted)
-    own_test = None if test_fraction else examples.test
-    test_examples = own_test if test_data is None else read_source(test_data, like)
-    test = None if test_examples is None else _held_out(test_examples, unfitted)
+    Args:
+        data: A built-in name, the path of a file or an IDX folder, a DataFrame, or a pair (x, y).
+        target: The columns to predict. Columns go by name, or by position where there are none.
+        drop: Columns to leave out.
+        categorical: Columns that are categories, taken as typed.
+        encoding: A text file's encoding, such as "gbk".
+        task: "binary", "multiclass", "multilabel" or "regression". Inferred if left out.
+        val_fraction: The share of rows to validate on; 0 trains on all. Without it, `folds` and
+            `val_data`, under 1,000 rows get 5 folds and more get 0.2.
+        folds: Cross-validate over this many folds.
+        val_data: Validation rows from another source.
+        group: A column whose equal values stay on one side of every split.
+        split_by: A column of dates or numbers. Validation and test rows are the latest.
+        split_seed: Moves the split.
+        test_fraction: The share of rows to test on.
+        test_data: Test rows from another source.
+        standardize: Whether to scale numbers, pixels and regression targets.
 
-    counts = _class_counts(y, unfitted)
+    Raises:
+        InputError: For a setting or data that cannot be used, with the remedy.
+
+    >>> dataset = load_dataset("wine", val_fraction=0.25)
+    >>> print(dataset.describe())
+    Data: wine, 178 rows, 13 features
+      Task: multiclass, 3 classes: 0 (59), 1 (71), 2 (48)
+      Split: 134 rows to train, 44 to validate
+    """
+    arguments = locals()  # so far, the settings alone
+    given = parse_single({name: arguments[name] for name in DATA}, DATA)
+    asked = {name: given.get(name, setting.default) for name, setting in DATA.items()}
+    asked["data"] = given.get("data")  # None is more likely a slip than a wish for the default
+    asked["test_fraction"] = asked["test_fraction"] or None
+    return _load(asked)
+
+
+def _load(asked: dict[str, Any]) -> Dataset:
+    """asked: every data setting, parsed."""
+    _refuse_rivals(asked)
+    examples, sources, unfitted = _read(asked)
     split = partition(
         examples,
-        y,
-        list(counts),
-        val_fraction=val_fraction,
-        folds=folds,
-        has_val_data=val is not None,
-        test_fraction=test_fraction,
-        seed=split_seed or 0,
+        sources.data.y,
+        list(unfitted.class_counts(sources.data.y)),
+        val_fraction=asked["val_fraction"],
+        folds=asked["folds"],
+        has_val_data=sources.val is not None,
+        test_fraction=asked["test_fraction"],
+        seed=asked["split_seed"],
     )
     examples.notes += split.notes
-    warnings = split.warnings
-    if val and counts:
-        warnings += _absent_classes(counts, _class_counts(val.y, unfitted))
-    if examples.task is None:  # the sources that know their task are known to be sound
-        warnings += find_leaks(examples, y, unfitted.classes)
-        warnings += _copied_rows(examples, y, validation=val, test=test)
-    fences = []
-    if examples.task is None and not examples.full_scale:
-        parts = [_Part(examples.features, y, np.arange(0)), *filter(None, (val, test))]
-        fences = _fences(parts, unfitted.task) if standardize else []
-        warnings += _far_out_warnings(examples, parts, fences, unfitted.task)
-    if task is None and examples.task is None:
-        examples.notes += _doubt_about_task(examples.y, unfitted.task)
-    digest = hashlib.sha256(fingerprint(examples.features, y, examples.full_scale) + split.basis)
-    for role, part in ((b"val", val), (b"test", test)):
-        if part:
-            digest.update(role + fingerprint(part.features, part.y, examples.full_scale, True))
-    if fences:
-        digest.update(json.dumps(fences).encode())
-    settings = {
-        **examples.roles._asdict(),
-        "encoding": encoding,
-        "task": unfitted.task,
-        "val_fraction": None if split.val_fraction is None else float(split.val_fraction),
-        "folds": split.folds,
-        "val_data": None if val_data is None else source_name(val_data),
-        "split_seed": split.split_seed,
-        "test_fraction": test_fraction or None,
-        "test_data": None if test_data is None else source_name(test_data),
-        "standardize": standardize,
-    }
-    name, short_digest = source_name(data), digest.hexdigest()[:16]
+    if asked["task"] is None and not examples.is_known_sound:
+        examples.notes += doubt_about_task(examples.y, unfitted.task)
+    takes_fences = asked["standardize"] and not (examples.is_known_sound or examples.full_scale)
+    fences = fences_for(sources, unfitted.task) if takes_fences else []
+
+    settings = asked | examples.roles._asdict()
+    settings |= {name: source_name(asked[name]) for name in SOURCES if asked[name] is not None}
+    settings.update(
+        task=unfitted.task,
+        val_fraction=split.val_fraction,
+        folds=split.folds,
+        split_seed=split.split_seed,
+    )
     return Dataset(
-        name,
-        short_digest,
-        settings,
-        warnings,
-        examples,
-        y,
-        unfitted,
-        split.assignment,
-        val,
-        test,
-        fences,
+        name=settings.pop("data"),
+        fingerprint=fingerprint(sources, examples.full_scale, split.basis, fences),
+        settings=settings,
+        warnings=[*split.warnings, *find_warnings(examples, sources, unfitted, fences)],
+        _examples=examples,
+        _sources=sources,
+        _unfitted=unfitted,
+        _assignment=split.assignment,
+        _fences=fences,
     )
 
 
-def _at_most_one(**settings: object) -> None:
-    given = [f"--{name.replace('_', '-')}" for name, value in settings.items() if value is not None]
-    if len(given) > 1:
-        raise InputError(f"{' and '.join(given)} each choose the same rows. Give only one of them.")
+def _refuse_rivals(asked: dict[str, Any]) -> None:
+    for rivals in (
+        ("val_fraction", "folds", "val_data"),
+        ("test_fraction", "test_data"),
+        ("group", "split_by"),
+    ):
+        flags = [DATA[name].flag for name in rivals if asked[name] is not None]
+        if len(flags) > 1:
+            raise InputError(
+                f"{' and '.join(flags)} each choose the same rows. Give only one of them."
+            )
 
 
-def _name(column: str | int | None) -> str | None:
-    return None if column is None else str(column)
+def _read(asked: dict[str, Any]) -> tuple[Examples, Sources, Preparation]:
+    """The data as parsed, every source's rows, and a preparation that is not fitted yet."""
+    lists = (tuple(map(str, asked[name] or ())) for name in ("target", "drop", "categorical"))
+    target, drop, categorical = lists
+    roles = Roles(target, drop, categorical, asked["group"], asked["split_by"])
+    encoding = asked["encoding"]
+    examples = read_source(asked["data"], ReadOptions(roles, asked["task"], encoding=encoding))
+    examples.schema = replace(examples.schema, text_encoding=encoding)
 
-
-def _names(columns: Sequence[str | int] | None) -> tuple[str, ...]:
-    return tuple(map(str, [columns] if isinstance(columns, str | int) else columns or ()))
-
-
-def _unfitted_preparation(examples: Examples, task: str | None) -> Preparation:
-    task = task or examples.task or tasks.infer_task(examples.y)
+    task = asked["task"] or examples.task or tasks.infer_task(examples.y)
     classes = tasks.find_classes(examples.y, task)
     n_outputs = len(classes or ()) if task == "multiclass" else tasks.shape_of(examples.y)[1]
-    return Preparation(task, 0, n_outputs, classes, examples.schema)
+    unfitted = Preparation(task, 0, n_outputs, classes, examples.schema)
 
+    def numbered(source: Examples) -> Numbered:
+        return Numbered(source.features, unfitted.numbered(source.y))
 
-def _held_out(examples: Examples, unfitted: Preparation) -> _Part:
-    return _Part(examples.features, unfitted.numbered(examples.y), np.arange(len(examples)))
-
-
-def _class_counts(y: np.ndarray, preparation: Preparation) -> dict[Any, int]:
-    """Rows per class; empty unless each row has exactly one class."""
-    if preparation.classes is None or preparation.task == "multilabel":
-        return {}
-    counts = np.bincount(y[:, 0], minlength=len(preparation.classes))
-    return dict(zip(preparation.classes, counts.tolist()))
-
-
-def _absent_classes(counts: dict[Any, int], val_counts: dict[Any, int]) -> list[str]:
-    absent = [label for label, count in counts.items() if count and not val_counts[label]]
-    if not absent:
-        return []
-    return [f"No validation row has the label {listed(absent)}, so the scores leave it out."]
-
-
-def _copied_rows(examples: Examples, y: np.ndarray, **held_out: _Part | None) -> list[str]:
-    return [
-        f"{n:,} of the {len(part.rows):,} {role} rows are copies of rows in the data, so their "
-        "score flatters a network that memorises. Remove them."
-        for role, part in held_out.items()
-        if part and (n := count_copies(examples.features, y, part.features, part.y))
-    ]
-
-
-def _fences(parts: list[_Part], task: str) -> list[Fence]:
-    """The data are judged alone, and then with each other source, which cannot move a fence."""
-    fences: dict[int, Fence] = {}
-    for judged in [parts[:1], *([parts[0], other] for other in parts[1:])]:
-        quantities = [part.y for part in judged] if task == "regression" else []
-        for fence in find_fences([part.features.numbers for part in judged], quantities):
-            fences.setdefault(fence.column, fence)
-    return sorted(fences.values())
-
-
-def _far_out_warnings(
-    examples: Examples, parts: list[_Part], fences: list[Fence], task: str
-) -> list[str]:
-    warnings = []
-    numbers, targets = [part.features.numbers for part in parts], [part.y for part in parts]
-    if found := far_out_cells(numbers, examples.schema.numbers, fences):
-        warnings.append(
-            f"Far-out cells would spoil their column's scale: {found}. They are read as gaps or, "
-            "where they tell of the target, as just past the other cells. If they are right, "
-            "give the column's logarithm instead."
-        )
-    names = examples.roles.target or ["y"] * targets[0].shape[1]
-    if task == "regression" and (found := far_out_cells(targets, names, find_fences(targets))):
-        warnings.append(
-            f"Far-out targets will rule the loss and the score: {found}. They are kept. If they "
-            "mark gaps or are slips, empty them."
-        )
-    return warnings
-
-
-def _doubt_about_task(y: tasks.Targets, task: str) -> list[str]:
-    """Whole numbers can be labels or quantities, so say how to get the other reading."""
-    if not isinstance(y, np.ndarray) or y.shape[1] > 1 or task == "binary":
-        return []
-    if task == "multiclass":
-        return ["The target's numbers are read as classes; for a quantity, pass --task regression"]
-    if tasks.is_whole(y) and len(np.unique(y)) <= len(y) // 10:
-        return ["The target's numbers are read as a quantity; for classes, pass --task multiclass"]
-    return []
+    data = numbered(examples)
+    alike = ReadOptions(Roles(examples.roles.target), task, like=examples, encoding=encoding)
+    val, test = (
+        None if asked[name] is None else numbered(read_source(asked[name], alike))
+        for name in ("val_data", "test_data")
+    )
+    if examples.test and not (test or asked["test_fraction"]):
+        test = numbered(examples.test)
+    return examples, Sources(data, val, test), unfitted

@@ -1,47 +1,55 @@
 """What was read, in the few lines that are printed before training."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from fastnet.data.examples import Examples, blocks
+from fastnet.data.splits import Shape
+from fastnet.data.tasks import shape_of
 from fastnet.plumbing.wording import counted, joined, listed, quoted
 
-if TYPE_CHECKING:
-    from fastnet.data.dataset import Dataset
 
-
-def describe(dataset: "Dataset", examples: Examples, class_counts: dict[object, int]) -> str:
-    widths = sorted({dataset.shape(fold).n_features for fold in range(dataset.n_folds)})
+def describe(
+    name: str,
+    examples: Examples,
+    settings: Mapping[str, Any],
+    shapes: Sequence[Shape],
+    class_counts: dict[object, int],
+    warnings: Sequence[str],
+) -> str:
+    """shapes: one for each fold."""
+    widths = sorted({shape.n_features for shape in shapes})
     fewest = f"{widths[0]:,} to " if len(widths) > 1 else ""
     size = f"{counted(len(examples), 'row')}, {fewest}{counted(widths[-1], 'feature')}"
     lines = [
-        f"Task: {_task(dataset, examples, class_counts)}",
-        f"Split: {_split(dataset)}",
-        *_treatment(examples, dataset.settings["standardize"]),
+        f"Task: {_task(settings['task'], examples, class_counts)}",
+        f"Split: {_split(shapes, in_order=settings['split_by'] is not None)}",
+        *_treatment(examples, settings["standardize"]),
         *examples.notes,
-        *(f"Warning: {warning}" for warning in dataset.warnings),
+        *(f"Warning: {warning}" for warning in warnings),
     ]
-    return "\n  ".join([f"Data: {dataset.name}, {size}", *lines])
+    return "\n  ".join([f"Data: {name}, {size}", *lines])
 
 
-def _task(dataset: "Dataset", examples: Examples, class_counts: dict[object, int]) -> str:
-    text = dataset.task + (f" on {listed(target)}" if (target := examples.roles.target) else "")
+def _task(task: str, examples: Examples, class_counts: dict[object, int]) -> str:
+    text = task + (f" on {listed(target)}" if (target := examples.roles.target) else "")
     if class_counts:
         sizes = joined(f"{quoted(label)} ({n:,})" for label, n in class_counts.items())
         return f"{text}, {counted(len(class_counts), 'class')}: {sizes}"
-    return text + (f", {dataset.n_outputs} targets" if dataset.n_outputs > 1 else "")
+    n_targets = shape_of(examples.y)[1]
+    return text + (f", {n_targets} targets" if n_targets > 1 else "")
 
 
-def _split(dataset: "Dataset") -> str:
-    shape = dataset.shape(0)
+def _split(shapes: Sequence[Shape], in_order: bool) -> str:
+    shape = shapes[0]
     parts = [f"{counted(shape.n_train, 'row')} to train"]
     parts.append(f"{shape.n_val:,} to validate" if shape.n_val else "none to validate")
     if shape.n_test:
         parts.append(f"{shape.n_test:,} to test")
-    which = "the first with" if dataset.settings["split_by"] else "each of about"
-    folds = f"{dataset.n_folds} folds, {which} " if dataset.n_folds > 1 else ""
-    return folds + ", ".join(parts)
+    which = "the first with" if in_order else "each of about"
+    return (f"{len(shapes)} folds, {which} " if len(shapes) > 1 else "") + ", ".join(parts)
 
 
 def _treatment(examples: Examples, standardize: bool) -> list[str]:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastnet.data.streams import read_blocks
+from fastnet.data.read.streams import read_blocks
 from fastnet.plumbing.errors import InputError
 
 FILES = (

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastnet.data.arrays import narrowed
 from fastnet.data.checks import distinct_words, finite_numbers, require
-from fastnet.data.examples import Categories, Features, Schema, blocks
+from fastnet.data.examples import Features, Schema, blocks
 from fastnet.data.far_out import Fence
+from fastnet.data.read.arrays import narrowed
+from fastnet.data.read.categories import Categories
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.errors import InputError
 
@@ -64,7 +65,7 @@ def training_levels(text: Categories, rows: np.ndarray) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Encoding:
+class Encoder:
     """Numbers become (x - offset) / scale, with `fill` for gaps; the one-hot columns follow.
 
     A scale of 0 marks a column that was constant in training, and turns it into 0.
@@ -85,7 +86,7 @@ class Encoding:
         standardize: bool,
         full_scale: float | None,
         fences: list[Fence],
-    ) -> "Encoding":
+    ) -> "Encoder":
         levels = [training_levels(text, rows) for text in features.texts]
         zeros = np.zeros(features.numbers.shape[1])
         if full_scale:
@@ -129,7 +130,7 @@ class Encoding:
         return {**arrays, "levels": self.levels, "fences": self.fences}
 
     @classmethod
-    def from_json(cls, record: dict[str, Any], schema: Schema) -> "Encoding":
+    def from_json(cls, record: dict[str, Any], schema: Schema) -> "Encoder":
         fill, offset, scale = (
             finite_numbers(record[name], len(schema.numbers), name)
             for name in ("fill", "offset", "scale")

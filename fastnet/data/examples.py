@@ -1,7 +1,5 @@
 """Data as parsed, before any split or scaling: what every kind of source is turned into."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
@@ -9,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastnet.data.checks import distinct_words, require
-from fastnet.data.spelling import Spelling, key
+from fastnet.data.read.categories import Categories
+from fastnet.data.read.notation import Notation
+from fastnet.data.read.spelling import Spelling
 
 BLOCK_CELLS = 2**16
 
@@ -20,40 +20,11 @@ def blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
-class Categories(NamedTuple):
-    """Cells as positions in the sorted `levels`; -1 is a missing cell."""
-
-    codes: np.ndarray
-    levels: list[Any]
-    spelling: Spelling = Spelling()
-
-    @property
-    def names(self) -> list[str]:
-        """The levels as they are matched with those of other rows."""
-        return [self.spelling.name(level) for level in self.levels]
-
-    def take(self, rows: np.ndarray) -> "Categories":
-        """These rows alone, without the levels that none of them has."""
-        codes = self.codes[rows]
-        present = np.flatnonzero(np.bincount(codes.ravel() + 1)[1:])
-        renumbered = np.full(len(self.levels) + 1, -1)
-        renumbered[present] = np.arange(len(present))
-        return Categories(renumbered[codes], [self.levels[i] for i in present], self.spelling)
-
-
 class Features(NamedTuple):
     """numbers: (n, k), of any real dtype, NaN where missing. texts: one entry a text column."""
 
     numbers: np.ndarray
     texts: list[Categories]
-
-
-class Notation(NamedTuple):
-    """How a column's numbers were written. An empty `mark` is a decimal mark that never showed."""
-
-    unit: str = ""
-    mark: str = ""
-    grouped: bool = False  # whether the other mark separated thousands
 
 
 @dataclass(frozen=True)
@@ -152,12 +123,44 @@ class Examples:
     times: np.ndarray | None = None  # of the rows, under `split_by`
     dates: list[str] = field(default_factory=list)  # the columns that were left out as dates
 
+    @classmethod
+    def of_numbers(
+        cls, x: np.ndarray, y: np.ndarray, task: str | None = None, full_scale: float | None = None
+    ) -> "Examples":
+        """From arrays that need no reading. x: (n, columns). y: (n,) or (n, n_targets)."""
+        features, schema = Features(np.ascontiguousarray(x), []), Schema.positional(x.shape[1])
+        return cls(features, y.reshape(len(y), -1), schema, task=task, full_scale=full_scale)
+
+    @property
+    def is_known_sound(self) -> bool:
+        """Built-in data and IDX folders, which know their task, are not searched for faults."""
+        return self.task is not None
+
     def __len__(self) -> int:
         return len(self.features.numbers)
 
 
+class Numbered(NamedTuple):
+    """One source's rows, with labels as class indices but nothing fitted yet."""
+
+    features: Features
+    y: np.ndarray
+
+
+class Sources(NamedTuple):
+    """The rows of `data`, and those of `val_data` and `test_data` where there are any."""
+
+    data: Numbered
+    val: Numbered | None
+    test: Numbered | None
+
+    @property
+    def given(self) -> list[Numbered]:
+        return [source for source in self if source]
+
+
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """What the user asked of a source. Validation and test data are read `like` the training's."""
 
     roles: Roles = field(default_factory=Roles)
@@ -171,20 +174,3 @@ def canonical(numbers: np.ndarray) -> np.ndarray:
     copy = np.add(numbers, 0.0, dtype="<f8")  # adding 0 turns -0 into 0
     copy[np.isnan(copy)] = np.nan  # NaN has many bit patterns
     return copy
-
-
-def fingerprint(
-    features: Features, y: np.ndarray, full_scale: float | None, held_out: bool = False
-) -> bytes:
-    """A hash of all that can reach a network, and so not of how names and labels are spelled."""
-    numbers, texts = features
-    # Rows from another source meet the training levels by name, so there the names count.
-    levels = [text.names if held_out else list(map(key, text.levels)) for text in texts]
-    digest = hashlib.sha256(json.dumps([numbers.shape, y.shape, levels, full_scale]).encode())
-    for values in (numbers, y, *(text.codes[:, None] for text in texts)):
-        for rows in blocks(*values.shape):
-            block = values[rows]
-            if not (full_scale and block.dtype == np.uint8):  # pixels are 8 times quicker as bytes
-                block = canonical(block)
-            digest.update(np.ascontiguousarray(block).data)
-    return digest.digest()

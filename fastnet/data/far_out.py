@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.data.examples import blocks
+from fastnet.data.examples import Sources, blocks
 from fastnet.plumbing.wording import counted, joined, quoted
 
 LEAST_LEAP = 6  # a far-out cell is so many times as far from the median as any ordinary one
@@ -53,6 +53,17 @@ class Fence(NamedTuple):
             below=least - margin if tells_below else None,
             above=most + margin if tells_above else None,
         )
+
+
+def fences_for(sources: Sources, task: str) -> list[Fence]:
+    """The data are judged alone, and then with each other source, which cannot move a fence."""
+    data, *others = sources.given
+    fences: dict[int, Fence] = {}
+    for judged in [[data], *([data, other] for other in others)]:
+        quantities = [source.y for source in judged] if task == "regression" else []
+        for fence in find_fences([source.features.numbers for source in judged], quantities):
+            fences.setdefault(fence.column, fence)
+    return sorted(fences.values())
 
 
 def find_fences(

@@ -5,8 +5,9 @@ import warnings
 import numpy as np
 
 from fastnet.data.encoding import MISSING_LEVEL
-from fastnet.data.examples import Categories, Features
-from fastnet.data.notation import MISSING
+from fastnet.data.examples import Features
+from fastnet.data.read.categories import Categories
+from fastnet.data.read.notation import MISSING
 from fastnet.plumbing.wording import joined, listed, quoted
 
 NONE = "none"  # the one word that is a value to us and a gap to pandas.read_csv

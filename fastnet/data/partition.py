@@ -31,7 +31,7 @@ class Partition:
 
 
 @dataclass
-class _Rows:
+class _Pool:
     """The rows to split. Those with one number in `groups` are a `unit`, and stay together."""
 
     strata: np.ndarray
@@ -68,24 +68,24 @@ def partition(
         folds = DEFAULT_FOLDS
     elif is_default:
         val_fraction = DEFAULT_VAL_FRACTION
-    rows = _Rows(y[:, 0] if classes else np.zeros(len(y), np.int32), classes)
+    pool = _Pool(y[:, 0] if classes else np.zeros(len(y), np.int32), classes)
     validates = bool(val_fraction or folds)
     if not (validates or test_fraction):
-        return Partition(assign_rows(rows.strata, None, None, None, seed), val_fraction, None, None)
+        return Partition(assign_rows(pool.strata, None, None, None, seed), val_fraction, None, None)
 
     if examples.times is not None:
         ranks = np.unique(examples.times, return_inverse=True)[1]
-        assignment = assign_rows(rows.strata, val_fraction, folds, test_fraction, seed, times=ranks)
+        assignment = assign_rows(pool.strata, val_fraction, folds, test_fraction, seed, times=ranks)
         result = Partition(assignment, val_fraction, folds, None, _basis(b"times", ranks))
-        result.warnings += _one_sided_classes(rows, assignment, folds or int(validates))
+        result.warnings += _one_sided_classes(pool, assignment, folds or int(validates))
     else:
-        notes = _keep_together(rows, examples, y) + _doubt_about_time(examples)
-        result = _draw(rows, val_fraction, folds, test_fraction, seed, is_default)
+        notes = _keep_together(pool, examples, y) + _doubt_about_time(examples)
+        result = _draw(pool, val_fraction, folds, test_fraction, seed, is_default)
         result.notes += notes
     if validates and (y == y[0]).all():
         raise InputError("Every row has the same target, so there is nothing to learn. Check it.")
     if validates and classes:
-        result.warnings += _rare_classes(rows)
+        result.warnings += _rare_classes(pool)
     return result
 
 
@@ -93,18 +93,18 @@ def _basis(kind: bytes, numbers: np.ndarray | None) -> bytes:
     return b"" if numbers is None else kind + numbers.astype("<i8").tobytes()
 
 
-def _keep_together(rows: _Rows, examples: Examples, y: np.ndarray) -> list[str]:
+def _keep_together(pool: _Pool, examples: Examples, y: np.ndarray) -> list[str]:
     """Give the rows the user's groups, or else those of their copies. Returns notes."""
     if examples.groups is not None:
-        rows.groups, rows.unit = examples.groups.codes, "group"
+        pool.groups, pool.unit = examples.groups.codes, "group"
         return []
-    if examples.task is not None:  # the sources that know their task are known to be sound
+    if examples.is_known_sound:
         return []
-    count, groups = find_repeats(examples.features, y, rows.strata)
+    count, groups = find_repeats(examples.features, y, pool.strata)
     said = f"Repeats of an earlier row: {count:,}"
     if groups is None:
         return [f"{said}. Being few, or likely by chance, they split like any row"] if count else []
-    rows.groups, rows.unit = groups, "distinct row"
+    pool.groups, pool.unit = groups, "distinct row"
     return [f"{said}. A row and its copies stay on one side of the split"]
 
 
@@ -119,7 +119,7 @@ def _doubt_about_time(examples: Examples) -> list[str]:
 
 
 def _draw(
-    rows: _Rows,
+    pool: _Pool,
     val_fraction: float | None,
     folds: int | None,
     test_fraction: float | None,
@@ -128,23 +128,23 @@ def _draw(
 ) -> Partition:
     """A random split with every class in every validation set. Default folds give way to that."""
     validates, asked = bool(val_fraction or folds), folds
-    if rows.groups is not None and rows.unit == "group":
+    if pool.groups is not None and pool.unit == "group":
         folds = _fit_to_groups(
-            int(rows.groups.max()) + 1, folds, is_default, validates, bool(test_fraction)
+            int(pool.groups.max()) + 1, folds, is_default, validates, bool(test_fraction)
         )
     while True:
         assignment = assign_rows(
-            rows.strata, val_fraction, folds, test_fraction, seed, groups=rows.groups
+            pool.strata, val_fraction, folds, test_fraction, seed, groups=pool.groups
         )
-        absent = _absent_classes(rows, assignment, folds) if validates and rows.classes else []
+        absent = _absent_classes(pool, assignment, folds) if validates and pool.classes else []
         if not (absent and is_default and folds and folds > 2):
             break
         folds -= 1
     if absent:
-        raise _absence(rows, assignment, absent, folds)
-    result = Partition(assignment, val_fraction, folds, seed, _basis(b"groups", rows.groups))
+        raise _absence(pool, assignment, absent, folds)
+    result = Partition(assignment, val_fraction, folds, seed, _basis(b"groups", pool.groups))
     if folds != asked:
-        reason = "every class" if rows.classes else "a group"
+        reason = "every class" if pool.classes else "a group"
         result.notes.append(f"{folds} folds, not {asked}, so that each has {reason}")
     return result
 
@@ -163,56 +163,56 @@ def _fit_to_groups(
     return folds
 
 
-def _absent_classes(rows: _Rows, assignment: Assignment, folds: int | None) -> list[int]:
+def _absent_classes(pool: _Pool, assignment: Assignment, folds: int | None) -> list[int]:
     """A validation set that lacks a class flatters a network that never predicts it."""
     kept = assignment.parts != TEST
-    if lone := [stratum for stratum, n in rows.units_per_class(kept).items() if n == 1]:
+    if lone := [stratum for stratum, n in pool.units_per_class(kept).items() if n == 1]:
         beside = "," if kept.all() else ", test rows aside,"
         raise InputError(
-            f"Only one {rows.unit} has the label {rows.labels(lone)}{beside} so it cannot be both "
+            f"Only one {pool.unit} has the label {pool.labels(lone)}{beside} so it cannot be both "
             "learned and validated on. Correct or remove it, use --task regression if the target "
             f"is a quantity, or {TRAIN_ON_ALL}."
         )
-    is_present = np.zeros((1 + (folds or 1), len(rows.classes)), bool)  # TRAIN is the last
-    is_present[assignment.parts[kept], rows.strata[kept]] = True
+    is_present = np.zeros((1 + (folds or 1), len(pool.classes)), bool)  # TRAIN is the last
+    is_present[assignment.parts[kept], pool.strata[kept]] = True
     needed = is_present[:-1] if folds else is_present
     return np.flatnonzero(is_present.any(axis=0) & ~needed.all(axis=0)).tolist()
 
 
 def _absence(
-    rows: _Rows, assignment: Assignment, absent: list[int], folds: int | None
+    pool: _Pool, assignment: Assignment, absent: list[int], folds: int | None
 ) -> InputError:
-    fewest = min(rows.units_per_class(assignment.parts != TEST).values())
+    fewest = min(pool.units_per_class(assignment.parts != TEST).values())
     if folds and fewest < folds:
         remedy = f"Pass --folds {fewest}"
     else:
-        remedy = "Raise --val-fraction" if rows.groups is None else "Try another --split-seed"
+        remedy = "Raise --val-fraction" if pool.groups is None else "Try another --split-seed"
     return InputError(
-        f"A validation set would have no {rows.unit} with the label {rows.labels(absent)}, so its "
+        f"A validation set would have no {pool.unit} with the label {pool.labels(absent)}, so its "
         f"score would mislead. {remedy}, add rows, or {TRAIN_ON_ALL}."
     )
 
 
-def _one_sided_classes(rows: _Rows, assignment: Assignment, n_folds: int) -> list[str]:
+def _one_sided_classes(pool: _Pool, assignment: Assignment, n_folds: int) -> list[str]:
     """Time leaves no choice of rows, so a class that one side lacks can only be pointed out."""
-    if not (rows.classes and n_folds):
+    if not (pool.classes and n_folds):
         return []
-    every = rows.units_per_class(assignment.parts != TEST).keys()
-    unscored = {s for i in range(n_folds) for s in every - rows.units_per_class(assignment.val(i))}
-    unlearned = every - rows.units_per_class(assignment.train(0))
+    every = pool.units_per_class(assignment.parts != TEST).keys()
+    unscored = {s for i in range(n_folds) for s in every - pool.units_per_class(assignment.val(i))}
+    unlearned = every - pool.units_per_class(assignment.train(0))
     faults = {
         "A validation set has no row with the label {}, so its score leaves that out.": unscored,
         "The earliest rows, which train, have no label {}, so it cannot be learned.": unlearned,
     }
-    return [text.format(rows.labels(sorted(strata))) for text, strata in faults.items() if strata]
+    return [text.format(pool.labels(sorted(strata))) for text, strata in faults.items() if strata]
 
 
-def _rare_classes(rows: _Rows) -> list[str]:
-    counts = np.bincount(rows.strata, minlength=len(rows.classes))
+def _rare_classes(pool: _Pool) -> list[str]:
+    counts = np.bincount(pool.strata, minlength=len(pool.classes))
     rare = np.flatnonzero(counts < DEFAULT_FOLDS).tolist()
     if not rare:
         return []
     return [
-        f"Fewer than {DEFAULT_FOLDS} rows have the label {rows.labels(rare)}, so validation says "
+        f"Fewer than {DEFAULT_FOLDS} rows have the label {pool.labels(rare)}, so validation says "
         "little about it. Check its spelling, or add rows."
     ]

@@ -9,13 +9,22 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastnet.data import tasks
-from fastnet.data.arrays import REAL_KINDS, as_array, is_frame, narrowed, require_finite
 from fastnet.data.checks import distinct_words, finite_numbers, require
-from fastnet.data.encoding import Encoding
-from fastnet.data.examples import Categories, Features, Schema
+from fastnet.data.encoding import Encoder
+from fastnet.data.examples import Features, Schema
 from fastnet.data.far_out import Fence, far_out_cells
 from fastnet.data.levels import warn_of_unseen
-from fastnet.data.spelling import Spelling, key
+from fastnet.data.read.arrays import (
+    REAL_KINDS,
+    as_array,
+    is_frame,
+    is_whole,
+    narrowed,
+    require_finite,
+)
+from fastnet.data.read.categories import Categories
+from fastnet.data.read.decoding import Decoding
+from fastnet.data.read.spelling import Spelling, key
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, listed, quoted
 from fastnet.settings.table import TASKS
@@ -25,14 +34,14 @@ FORMAT = 2  # each has only added fields, so earlier ones are read as they are
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
-    """How one network's data were prepared. Without an `encoding`, inputs pass unchanged."""
+    """How one network's data were prepared. Without an `encoder`, inputs pass unchanged."""
 
     task: str
     n_features: int
     n_outputs: int
     classes: list[Any] | None
     schema: Schema | None = None
-    encoding: Encoding | None = None
+    encoder: Encoder | None = None
     target_offset: list[float] | None = None
     target_scale: list[float] | None = None
     columns: list[str] | None = None  # of the DataFrame that a bare network was fitted on
@@ -61,12 +70,12 @@ class Preparation:
 
     def features(self, raw: Any, dtype: DTypeLike) -> np.ndarray:
         """The inputs for rows or a file's path: (n, n_features), C-contiguous and finite."""
-        if self.schema is None or self.encoding is None:
+        if self.schema is None or self.encoder is None:
             return narrowed(self._bare_features(raw), dtype, "x")
-        features = _parse_features(raw, self.schema, self.encoding.levels)
-        warn_of_unseen(features, self.schema.texts, self.encoding.levels)
-        _warn_of_far_out(features.numbers, self.schema.numbers, self.encoding.fences)
-        return self.encoding.apply(features, np.arange(len(features.numbers)), dtype)
+        features = _parse_features(raw, self.schema, self.encoder.levels)
+        warn_of_unseen(features, self.schema.texts, self.encoder.levels)
+        _warn_of_far_out(features.numbers, self.schema.numbers, self.encoder.fences)
+        return self.encoder.apply(features, np.arange(len(features.numbers)), dtype)
 
     def _bare_features(self, raw: Any) -> np.ndarray:
         x = as_array(raw, "x")
@@ -112,6 +121,13 @@ class Preparation:
             )
         return y
 
+    def class_counts(self, numbered: np.ndarray) -> dict[Any, int]:
+        """Rows per class; empty unless each row has exactly one class."""
+        if self.classes is None or self.task == "multilabel":
+            return {}
+        counts = np.bincount(numbered[:, 0], minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist()))
+
     def scaled(self, numbered: np.ndarray, dtype: DTypeLike) -> np.ndarray:
         if self.target_scale is not None:
             numbered = (numbered - np.array(self.target_offset)) / self.target_scale
@@ -144,10 +160,10 @@ class Preparation:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            **vars(self),
+            **{name: value for name, value in vars(self).items() if name != "encoder"},
             "format": FORMAT,
             "schema": self.schema and self.schema.to_json(),
-            "encoding": self.encoding and self.encoding.to_json(),
+            "encoding": self.encoder and self.encoder.to_json(),
         }
 
     @classmethod
@@ -155,9 +171,10 @@ class Preparation:
         try:
             fields = dict(record)
             if fields.pop("format") <= FORMAT:
-                if fields["schema"] is not None or fields["encoding"] is not None:
+                encoder = fields.pop("encoding")
+                if fields["schema"] is not None or encoder is not None:
                     schema = fields["schema"] = Schema.from_json(fields["schema"])
-                    fields["encoding"] = Encoding.from_json(fields["encoding"], schema)
+                    fields["encoder"] = Encoder.from_json(encoder, schema)
                 preparation = cls(**fields)
                 preparation._check_inputs()
                 preparation._check_outputs()
@@ -170,7 +187,7 @@ class Preparation:
 
     def _check_inputs(self) -> None:
         require(type(self.n_features) is int and self.n_features > 0, "n_features is no count")
-        widths = [self.encoding.n_features] if self.encoding else []
+        widths = [self.encoder.n_features] if self.encoder else []
         if self.columns is not None:
             widths.append(len(distinct_words(self.columns, "columns")))
         for width in widths:
@@ -228,11 +245,15 @@ def _parse_features(raw: Any, schema: Schema, levels: list[list[str]]) -> Featur
         if raw.dtype.kind in REAL_KINDS and raw.shape[1] == len(schema.numbers) == len(schema.used):
             require_finite(raw, "x", allow_gaps=True)
             return Features(raw, [])
-    from fastnet.data.frames import table_in_memory  # pandas and pyarrow are slow to import
-    from fastnet.data.roles import features_like
-    from fastnet.data.sources import read_rows
+    # These bring pandas and pyarrow, which are slow to import.
+    from fastnet.data.read.files import read_rows
+    from fastnet.data.read.frames import table_in_memory
+    from fastnet.data.table_features import features_like
 
-    table = read_rows(raw, schema) if is_path else table_in_memory(raw, "x")
+    if is_path:
+        table = read_rows(raw, schema.used, schema.texts, Decoding(schema.text_encoding))
+    else:
+        table = table_in_memory(raw, "x")
     return features_like(table, schema, levels)
 
 
@@ -255,7 +276,7 @@ def _task_for_outputs(y: tasks.Targets, n_outputs: int) -> str:
         return "binary" if task == "binary" or isinstance(y, Categories) else "regression"
     if tasks.shape_of(y)[1] > 1:
         return task
-    return "multiclass" if isinstance(y, Categories) or tasks.is_whole(y) else "regression"
+    return "multiclass" if isinstance(y, Categories) or is_whole(y) else "regression"
 
 
 def _classes_for_outputs(y: tasks.Targets | None, task: str, n_outputs: int) -> list[Any] | None:
@@ -265,7 +286,7 @@ def _classes_for_outputs(y: tasks.Targets | None, task: str, n_outputs: int) -> 
     if y is None or (task == "multiclass" and tasks.shape_of(y)[1] > 1):
         return indices
     labels = tasks.as_labels(y).levels
-    if len(labels) == len(indices) and (isinstance(y, Categories) or tasks.is_whole(y)):
+    if len(labels) == len(indices) and (isinstance(y, Categories) or is_whole(y)):
         return labels
     if set(labels) <= set(indices):
         return indices

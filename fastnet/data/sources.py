@@ -5,24 +5,20 @@ pyarrow, which are slow to import.
 """
 
 import os
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from fastnet.data.arrays import is_frame
+import numpy as np
+
 from fastnet.data.builtin import BUILT_IN
-from fastnet.data.decoding import Decoding
 from fastnet.data.downloads import DOWNLOADS, downloaded_folder
-from fastnet.data.examples import Examples, Request, Schema
-from fastnet.data.idx import read_idx_folder
-from fastnet.data.pairs import fit_to_request, read_pair
+from fastnet.data.examples import Examples, ReadOptions
+from fastnet.data.pairs import apply_options, read_pair
+from fastnet.data.read.arrays import is_frame
+from fastnet.data.read.idx import Images, read_idx_folder
+from fastnet.data.read.streams import reading
 from fastnet.plumbing.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from fastnet.data.table import Table
 
 IN_MEMORY = "arrays"
 
@@ -36,45 +32,30 @@ def source_name(data: Any) -> str:
     return os.path.abspath(os.path.expanduser(data))
 
 
-def read_source(data: Any, request: Request) -> Examples:
+def read_source(data: Any, options: ReadOptions) -> Examples:
     name = source_name(data)
     if name == IN_MEMORY:
-        return _read_objects(data, request)
+        return _read_objects(data, options)
     if name in BUILT_IN:
-        return fit_to_request(BUILT_IN[name](), name, request)
+        return apply_options(BUILT_IN[name](), name, options)
     path = downloaded_folder(name) if name in DOWNLOADS else Path(name)
-    with _reading(path):
+    with reading(path):
         if path.is_dir():
-            return fit_to_request(read_idx_folder(path), name, request)
+            return apply_options(_images(path), name, options)
         if not path.is_file():
             raise _not_found(str(data), path)
-        from fastnet.data.files import read_file
+        from fastnet.data.data_files import read_file
 
-        return read_file(path, request)
-
-
-def read_rows(given: str | os.PathLike[str], schema: Schema) -> "Table":
-    """A file of rows to predict on."""
-    from fastnet.data.files import read_table
-
-    path = Path(given).expanduser()
-    with _reading(path):
-        if not path.is_file():
-            raise InputError(f"There is no file {path}. Check the path, or pass the rows.")
-        table = read_table(path, schema.used, schema.texts, Decoding(schema.text_encoding))
-    if table is None:
-        raise InputError(f"{path} holds arrays. Load it with numpy.load, and pass the array.")
-    return table
+        return read_file(path, options)
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"Could not read {path}: {error}. Check that it is whole, and yours to read."
-        ) from None
+def _images(folder: Path) -> Examples:
+    def examples(images: Images) -> Examples:
+        task = "binary" if len(np.unique(images.labels)) == 2 else "multiclass"
+        return Examples.of_numbers(images.pixels, images.labels, task, full_scale=255.0)
+
+    train, test = read_idx_folder(folder)
+    return replace(examples(train), test=test and examples(test))
 
 
 def _not_found(given: str, path: Path) -> InputError:
@@ -89,15 +70,15 @@ def _not_found(given: str, path: Path) -> InputError:
     return InputError(f"There is no file or folder {path}. Check the path.")
 
 
-def _read_objects(data: Any, request: Request) -> Examples:
+def _read_objects(data: Any, options: ReadOptions) -> Examples:
     if is_frame(data):
-        from fastnet.data.frames import table_in_memory
+        from fastnet.data.read.frames import table_in_memory
         from fastnet.data.roles import examples_from_table
 
-        return examples_from_table(table_in_memory(data, "the DataFrame"), request)
+        return examples_from_table(table_in_memory(data, "the DataFrame"), options)
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise InputError(
             "Data must be a built-in name, a path, a pair (x, y) or a pandas DataFrame, "
             f"not {type(data).__name__}."
         )
-    return read_pair(data[0], data[1], request)
+    return read_pair(data[0], data[1], options)

@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastnet.data.cells import Cells
-from fastnet.data.examples import Categories, Examples
-from fastnet.data.table import Table
-from fastnet.data.times import read_times, require_one_order
+from fastnet.data.examples import Examples
+from fastnet.data.read.categories import Categories
+from fastnet.data.read.cells import Cells
+from fastnet.data.read.table import Table
+from fastnet.data.read.times import read_times, require_one_order
 from fastnet.plumbing.wording import counted, quoted
 
 

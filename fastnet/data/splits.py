@@ -13,6 +13,15 @@ FEWEST_SCORED_ROWS = 2  # R² needs two
 TRAIN, TEST = -1, -2
 
 
+class Shape(NamedTuple):
+    """The size of one fold."""
+
+    n_train: int
+    n_val: int
+    n_test: int
+    n_features: int
+
+
 class Assignment(NamedTuple):
     """Each row's part: the fold that validates on it, or TRAIN (none does), or TEST."""
 

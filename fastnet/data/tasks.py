@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fastnet.data.arrays import REAL_KINDS, as_columns, require_finite
-from fastnet.data.examples import Categories
-from fastnet.data.limits import MAX_CLASSES
+from fastnet.data.read.arrays import REAL_KINDS, as_columns, is_whole, require_finite
+from fastnet.data.read.categories import Categories
+from fastnet.data.read.limits import MAX_CLASSES
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, listed
 
@@ -41,12 +41,6 @@ def as_labels(y: Targets) -> Categories:
 
 def shape_of(y: Targets) -> tuple[int, ...]:
     return y.codes.shape if isinstance(y, Categories) else y.shape
-
-
-def is_whole(values: np.ndarray) -> bool:
-    return values.dtype.kind != "f" or bool(
-        ((values == values.round()) & (abs(values) < 2e18)).all()
-    )
 
 
 def is_flags(y: Targets) -> bool:

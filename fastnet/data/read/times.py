@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fastnet.data.cells import Cells, matching
-from fastnet.data.notation import WITH_MARK
-from fastnet.data.numbers import read_numbers
-from fastnet.data.table import Table
+from fastnet.data.read.cells import Cells, matching
+from fastnet.data.read.notation import WITH_MARK
+from fastnet.data.read.numbers import read_numbers
+from fastnet.data.read.table import Table
 
 # Every one is tried, with spaces for the separators, and all that fit the whole column count.
 DATE_FORMATS = (

@@ -2,32 +2,37 @@
 
 import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.data.examples import Examples, Features, Schema
-from fastnet.data.limits import check_shape
-from fastnet.data.streams import read_blocks
+from fastnet.data.read.limits import check_shape
+from fastnet.data.read.streams import read_blocks
 from fastnet.plumbing.errors import InputError
 
 UNSIGNED_BYTES = b"\0\0\x08"
 
 
-def read_idx_folder(folder: Path) -> Examples:
-    """The `train` files, with the `t10k` files as their test rows where there are any."""
+class Images(NamedTuple):
+    pixels: np.ndarray  # (n, pixels in an image), uint8
+    labels: np.ndarray  # (n, 1), uint8
+
+
+def read_idx_folder(folder: Path) -> tuple[Images, Images | None]:
+    """The `train` files, and the `t10k` files where there are any."""
     train = _read_pair(folder, "train")
     if train is None:
         raise InputError(
             f"{folder} is a folder without train-images-idx3-ubyte and train-labels-idx1-ubyte "
             "(gzipped or not). Give a folder of such IDX files, or the path of one data file."
         )
-    train.test = _read_pair(folder, "t10k") or _read_pair(folder, "test")
-    if train.test and train.test.schema != train.schema:
+    test = _read_pair(folder, "t10k") or _read_pair(folder, "test")
+    if test and test.pixels.shape[1] != train.pixels.shape[1]:
         raise InputError(f"The training and test images in {folder} differ in size.")
-    return train
+    return train, test
 
 
-def _read_pair(folder: Path, part: str) -> Examples | None:
+def _read_pair(folder: Path, part: str) -> Images | None:
     images, labels = (_find(folder, f"*{part}-{kind}*ubyte*") for kind in ("images", "labels"))
     if images is None and labels is None:
         return None
@@ -40,8 +45,7 @@ def _read_pair(folder: Path, part: str) -> Examples | None:
             f"{images} has {len(x):,} images, but {labels.name} has {y.size:,} labels. "
             "Use two files that belong together."
         )
-    task = "binary" if len(np.unique(y)) == 2 else "multiclass"
-    return Examples(Features(x, []), y, Schema.positional(x.shape[1]), task=task, full_scale=255.0)
+    return Images(x, y)
 
 
 def _find(folder: Path, pattern: str) -> Path | None:

@@ -4,7 +4,7 @@ import codecs
 from pathlib import Path
 from typing import NamedTuple
 
-from fastnet.data.streams import read_blocks
+from fastnet.data.read.streams import read_blocks
 
 UTF_8 = "utf-8-sig"  # with or without a byte-order mark
 FALLBACK = "cp1252"  # fits nearly any bytes, so it is only ever a guess

@@ -11,9 +11,9 @@ from typing import Any
 from openpyxl import load_workbook
 from openpyxl.utils import range_boundaries
 
-from fastnet.data.records import Record, fill, outline
-from fastnet.data.streams import BLOCK_BYTES
-from fastnet.data.table import Table
+from fastnet.data.read.records import Record, fill, outline
+from fastnet.data.read.streams import BLOCK_BYTES
+from fastnet.data.read.table import Table
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed, quoted
 
@@ -42,11 +42,11 @@ def _read_best_sheet(path: Path, open_book: Callable[..., Any], wanted: Sequence
         if sample := list(islice(records, SAMPLE_ROWS)):
             width = max(len(row) for _, row in sample)
             try:
-                table, layout = outline(source, list(_padded(iter(sample), width)), wanted, None)
+                table, placement = outline(source, list(_padded(iter(sample), width)), wanted, None)
             except InputError as refusal:  # a cover sheet, perhaps
                 refusals.append(refusal)
                 continue
-            sheets[sheet.title] = table, _padded(chain(sample[layout.start :], records), width)
+            sheets[sheet.title] = table, _padded(chain(sample[placement.start :], records), width)
     if not sheets:
         raise refusals[0] if refusals else InputError(f"{path} is empty. Export the data again.")
     title = max(sheets, key=lambda title: _merit(sheets[title][0], wanted))

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from fastnet.data.decoding import FALLBACK, Decoding, choose_codec
-from fastnet.data.large_text import read_regular_columns
-from fastnet.data.layout import body_of, usual_width
-from fastnet.data.notation import is_number
-from fastnet.data.records import Record, fill, outline
-from fastnet.data.streams import open_unpacked
-from fastnet.data.table import Table
+from fastnet.data.read.decoding import FALLBACK, Decoding, choose_codec
+from fastnet.data.read.large_text import read_regular_columns
+from fastnet.data.read.notation import is_number
+from fastnet.data.read.placement import body_of, usual_width
+from fastnet.data.read.records import Record, fill, outline
+from fastnet.data.read.streams import open_unpacked
+from fastnet.data.read.table import Table
 from fastnet.plumbing.errors import InputError
 
 SEPARATORS = "\t;|, :^~\x1f"  # on equal evidence the earlier wins; a space stands for any gap
@@ -23,7 +23,7 @@ LONGEST_LINE = 2**22
 
 
 def read_text(
-    path: Path, wanted: Sequence[str], labels: Sequence[str], decoding: Decoding
+    path: Path, wanted: Sequence[str], verbatim: Sequence[str], decoding: Decoding
 ) -> Table:
     known = choose_codec(path, decoding)
     encoding = known or FALLBACK
@@ -48,7 +48,7 @@ def read_text(
 
         sample = _sample(records(), None if is_whole else len(head))
         _refuse_quoted_lines(path, head, sample)
-        table, layout = outline(str(path), sample, wanted, separator)
+        table, placement = outline(str(path), sample, wanted, separator)
         if not known:
             table.doubt = (
                 f"The file is not UTF-8, so it was read as {FALLBACK}. If its text looks garbled, "
@@ -57,11 +57,13 @@ def read_text(
             table.notes.append(table.doubt)
 
         def data() -> Iterator[Record]:
-            return islice(records(), layout.start, None)
+            return islice(records(), placement.start, None)
 
         is_simple = separator != " " and not any(f'{separator} "' in line for line in head)
         if not is_whole and is_simple:
-            columns = read_regular_columns(path, encoding, table, sample[layout.start :], labels)
+            columns = read_regular_columns(
+                path, encoding, table, sample[placement.start :], verbatim
+            )
             if columns:
                 table.columns = columns
                 table.place = lambda row: f"line {next(islice(data(), row, None))[0]}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 # Among text these can be values: "None" for a garage, "Na" for sodium.
@@ -33,6 +34,14 @@ DIGITS = "[-+−]?[0-9.,]*[0-9]"
 QUANTITY = f"^[(<>~{CURRENCIES} ]*{DIGITS} ?(?:[-−)%{CURRENCIES}]+|[A-Za-zµ°][A-Za-z/²³]{{0,7}})?$"
 
 _IS_WITH_POINT, _IS_WITH_COMMA = (re.compile(pattern).match for pattern in WITH_MARK.values())
+
+
+class Notation(NamedTuple):
+    """How a column's numbers were written. An empty `mark` is a decimal mark that never showed."""
+
+    unit: str = ""
+    mark: str = ""
+    grouped: bool = False  # whether the other mark separated thousands
 
 
 def is_number(cell: str) -> bool:

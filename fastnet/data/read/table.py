@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastnet.data.examples import Notation
-from fastnet.data.spelling import key
+from fastnet.data.read.notation import Notation
+from fastnet.data.read.spelling import key
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed, quoted
 

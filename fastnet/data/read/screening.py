@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from fastnet.data.cells import Cells, matching
-from fastnet.data.table import UNNAMED
-from fastnet.data.tasks import is_whole
+from fastnet.data.read.arrays import is_whole
+from fastnet.data.read.cells import Cells, matching
+from fastnet.data.read.table import UNNAMED
 
 FEWEST_ROWS = 5  # in fewer, any column may look like anything
 FEWEST_COUNTED_ROWS = 10

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fastnet.data.cells import Cells, matching
-from fastnet.data.table import Table
-from fastnet.data.tasks import is_whole
+from fastnet.data.read.arrays import is_whole
+from fastnet.data.read.cells import Cells, matching
+from fastnet.data.read.table import Table
 
 TOTALS = "(grand |sub)?totals?|sum|summe|gesamt|totaal|totale|合计|合計|итого"
 AVERAGES = "mean|average|avg|median|mittelwert"

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fastnet.data.limits import check_shape
-from fastnet.data.table import Column, Table, column_names
+from fastnet.data.read.limits import check_shape
+from fastnet.data.read.table import Column, Table, column_names
 from fastnet.plumbing.errors import InputError
 
 NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from fastnet.data.notation import is_number, is_word
-from fastnet.data.spelling import key
+from fastnet.data.read.notation import is_number, is_word
+from fastnet.data.read.spelling import key
 
 MOST_TITLE_ROWS = 200
 BODY_ROWS = 50
@@ -14,7 +14,7 @@ BODY_ROWS = 50
 Row = list[str]
 
 
-class Layout(NamedTuple):
+class Placement(NamedTuple):
     header: Row | None
     start: int  # of the data, counted in rows that are not blank
     width: int
@@ -29,7 +29,7 @@ def usual_width(rows: list[Row]) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0]
 
 
-def find_layout(rows: list[Row], wanted: Sequence[str], separator: str | None) -> Layout:
+def find_placement(rows: list[Row], wanted: Sequence[str], separator: str | None) -> Placement:
     """rows: cells without padding, and no blank rows. wanted: names that the user gave."""
     body = _Body(rows, separator)
     top = rows[:MOST_TITLE_ROWS]
@@ -40,7 +40,7 @@ def find_layout(rows: list[Row], wanted: Sequence[str], separator: str | None) -
     if not headers:
         start = next(i for i in candidates if i == first_data or not body.is_title(rows[i]))
         data = [row for row in rows[start:] if len(row) == body.width]
-        return Layout(None, start, max(map(_reach, data or body.rows)))
+        return Placement(None, start, max(map(_reach, data or body.rows)))
 
     # The fullest row is the header: group names above it and units below it have gaps.
     at = max(headers, key=lambda i: (_filled(rows[i]) + 2 * _has_name(rows, i, names), -i))
@@ -49,7 +49,7 @@ def find_layout(rows: list[Row], wanted: Sequence[str], separator: str | None) -
         header = header[1:]
     elif len(header) == reach - 1 == body.width - 1 and body.has_row_names:
         header = ["", *header]
-    return Layout(header, at + 1, min(len(header), max(_reach(header), reach)))
+    return Placement(header, at + 1, min(len(header), max(_reach(header), reach)))
 
 
 class _Body:

@@ -9,17 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from fastnet.data.cells import flags
-from fastnet.data.decoding import UTF_8
-from fastnet.data.limits import check_shape
-from fastnet.data.notation import MISSING, point_may_group
-from fastnet.data.records import Record
-from fastnet.data.streams import BLOCK_BYTES, open_unpacked
-from fastnet.data.table import Column, Table
+from fastnet.data.read.cells import flags
+from fastnet.data.read.decoding import UTF_8
+from fastnet.data.read.limits import check_shape
+from fastnet.data.read.notation import MISSING, point_may_group
+from fastnet.data.read.records import Record
+from fastnet.data.read.streams import BLOCK_BYTES, open_unpacked
+from fastnet.data.read.table import Column, Table
 
 
 def read_regular_columns(
-    path: Path, encoding: str, table: Table, sample: list[Record], labels: Sequence[str]
+    path: Path, encoding: str, table: Table, sample: list[Record], verbatim: Sequence[str]
 ) -> dict[str, Column] | None:
     """The table's columns, or None if a row is out of the ordinary and needs the careful reader."""
     first_line, first_row = sample[0]
@@ -28,7 +28,7 @@ def read_regular_columns(
     mark = "," if table.decimal_marks == {","} else "."
     types = [_type(table, mark, cells) for cells in zip(*(row for _, row in sample))]
     types = types[: len(table.columns)] + [pa.null()] * (len(first_row) - len(table.columns))
-    for name in filter(None, map(table.lookup, labels)):
+    for name in filter(None, map(table.lookup, verbatim)):
         types[list(table.columns).index(name)] = pa.string()
     names = [str(i) for i in range(len(types))]
     # Numbers leave Arrow batch by batch, since its allocator keeps whatever it has once held.

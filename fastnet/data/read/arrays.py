@@ -49,6 +49,12 @@ def as_columns(raw: Any, name: str) -> np.ndarray:
     return array.reshape(len(array), -1)
 
 
+def is_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or bool(
+        ((values == values.round()) & (abs(values) < 2e18)).all()
+    )
+
+
 def require_finite(array: np.ndarray, name: str, *, allow_gaps: bool = False) -> None:
     if array.dtype.kind != "f" or -np.inf < array.min(initial=0) <= array.max(initial=0) < np.inf:
         return

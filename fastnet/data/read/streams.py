@@ -1,11 +1,15 @@
 """Files read in blocks, unpacked if they are gzipped, and never past the limits."""
 
 import gzip
+import zipfile
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from fastnet.data.limits import check_bytes
+from fastnet.data.read.limits import check_bytes
+from fastnet.plumbing.errors import InputError
 
 BLOCK_BYTES = 2**20
 
@@ -27,3 +31,14 @@ def read_blocks(path: Path) -> Iterator[bytes]:
             unpacked += len(block)
             check_bytes(path, on_disk, unpacked)
             yield block
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns the errors of a file that cannot be read into InputError."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"Could not read {path}: {error}. Check that it is whole, and yours to read."
+        ) from None

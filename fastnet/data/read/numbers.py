@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastnet.data import notation
-from fastnet.data.cells import Cells, flags, matching
-from fastnet.data.examples import Notation
-from fastnet.data.table import Table
+from fastnet.data.read import notation
+from fastnet.data.read.cells import Cells, flags, matching
+from fastnet.data.read.notation import Notation
+from fastnet.data.read.table import Table
 from fastnet.plumbing.wording import quoted
 
 FEW_VALUES = 10
@@ -18,7 +18,7 @@ FEW_NOTATIONS = 4
 FEWEST_OF_A_CLASS = 5
 
 # A "number" must be one. A "label" is a target that the user says holds classes.
-Role = Literal["number", "feature", "target", "label"]
+Expected = Literal["number", "feature", "target", "label"]
 
 OTHER_MARK = {".": ",", ",": "."}
 _AMBIGUOUS = (
@@ -32,7 +32,7 @@ _OTHER_REMEDY = {
 
 
 def read_numbers(
-    table: Table, name: str, role: Role, trained: Notation | None = None
+    table: Table, name: str, expected: Expected, trained: Notation | None = None
 ) -> np.ndarray | Cells:
     """A column's numbers, with NaN for gaps; or its cells, if it is text and is allowed to be.
 
@@ -41,14 +41,16 @@ def read_numbers(
     column = table.columns[name]
     if len(table.decimal_marks) == 1:  # unless the column's own cells show more
         table.notations[name] = Notation(mark=min(table.decimal_marks))
-    numbers = column if isinstance(column, np.ndarray) else _parse(table, name, role, trained)
+    numbers = column if isinstance(column, np.ndarray) else _parse(table, name, expected, trained)
     if isinstance(numbers, np.ndarray) and (infinite := np.isinf(numbers)).any():
         complaint = "is infinite. Replace it, or empty the cell to have it treated as missing."
         raise table.error(int(infinite.argmax()), name, complaint)
     return numbers
 
 
-def _parse(table: Table, name: str, role: Role, trained: Notation | None) -> np.ndarray | Cells:
+def _parse(
+    table: Table, name: str, expected: Expected, trained: Notation | None
+) -> np.ndarray | Cells:
     cells = Cells.of(table.columns[name])
     lower = pc.ascii_lower(cells.values)
     filled = ~flags(pc.is_in(lower, pa.array(notation.MISSING_NUMBER, lower.type)))
@@ -67,11 +69,11 @@ def _parse(table: Table, name: str, role: Role, trained: Notation | None) -> np.
     is_number = fits["."] | fits[","]
     strays = filled & ~is_number & ~infinite
     if strays.any():
-        are_classes = role == "label" and cells.counts[strays].min() >= FEWEST_OF_A_CLASS
+        are_classes = expected == "label" and cells.counts[strays].min() >= FEWEST_OF_A_CLASS
         is_text = _is_text(cells, is_number, strays) or _are_names(cells, is_number, unit)
-        if are_classes or (role != "number" and is_text):
-            if role != "label":
-                _refuse_mixed_notations(table, name, cells, role)
+        if are_classes or (expected != "number" and is_text):
+            if expected != "label":
+                _refuse_mixed_notations(table, name, cells, expected)
             return cells
         others = int(cells.counts[strays].sum()) - 1
         raise table.error(
@@ -79,12 +81,12 @@ def _parse(table: Table, name: str, role: Role, trained: Notation | None) -> np.
             name,
             f"is not a number{f' (nor are {others:,} more)' if others else ''}, in a column of "
             "numbers. Correct or empty the cell, or delete its row if that holds units, totals or "
-            f"a second header.{_OTHER_REMEDY.get(role, '')}",
+            f"a second header.{_OTHER_REMEDY.get(expected, '')}",
         )
 
     if trained and unit not in ("", trained.unit):
-        expected = f"were in {quoted(trained.unit)}" if trained.unit else "had no unit"
-        complaint = f"is in {quoted(unit)}, but the training data {expected}. Convert the column."
+        before = f"were in {quoted(trained.unit)}" if trained.unit else "had no unit"
+        complaint = f"is in {quoted(unit)}, but the training data {before}. Convert the column."
         raise table.error(cells.first_row(is_number), name, complaint)
 
     has = {mark: flags(pc.match_substring(values, mark)) & is_number for mark in fits}
@@ -147,7 +149,7 @@ def _are_names(cells: Cells, is_number: np.ndarray, unit: str) -> bool:
     return unit.isalpha() and bool(n_values <= min(FEW_VALUES, n_rows / 2))
 
 
-def _refuse_mixed_notations(table: Table, name: str, cells: Cells, role: Role) -> None:
+def _refuse_mixed_notations(table: Table, name: str, cells: Cells, expected: Expected) -> None:
     """Many quantities in a few notations are numbers, though too few parse to look like it."""
     n_filled = cells.counts.sum()
     if np.count_nonzero(cells.counts) <= max(FEW_VALUES, min(MANY_VALUES, n_filled / 2)):
@@ -166,7 +168,7 @@ def _refuse_mixed_notations(table: Table, name: str, cells: Cells, role: Role) -
             cells.first_row(is_quantity & ~usual),
             name,
             f"is not written like {example}, in a column of numbers. Write them all as plain "
-            f"numbers in one unit.{_OTHER_REMEDY.get(role, '')}",
+            f"numbers in one unit.{_OTHER_REMEDY.get(expected, '')}",
         )
 
 

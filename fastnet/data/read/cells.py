@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastnet.data.examples import Categories
-from fastnet.data.notation import MISSING
-from fastnet.data.spelling import Spelling, key
-from fastnet.data.table import Column
+from fastnet.data.read.categories import Categories
+from fastnet.data.read.notation import MISSING
+from fastnet.data.read.spelling import Spelling, key
+from fastnet.data.read.table import Column
 
 PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 

@@ -7,43 +7,46 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from fastnet.data.examples import BLOCK_CELLS
-from fastnet.data.layout import Layout, Row, find_layout
-from fastnet.data.limits import check_shape
-from fastnet.data.notation import proven_marks
-from fastnet.data.table import Table, column_names
+from fastnet.data.read.limits import check_shape
+from fastnet.data.read.notation import proven_marks
+from fastnet.data.read.placement import Placement, Row, find_placement
+from fastnet.data.read.table import Table, column_names
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, quoted
+
+BLOCK_CELLS = 2**16
 
 Record = tuple[int, Row]  # a row that is not blank, with the number of its line
 
 
 def outline(
     source: str, sample: list[Record], wanted: Sequence[str], separator: str | None
-) -> tuple[Table, Layout]:
+) -> tuple[Table, Placement]:
     """What the first rows tell: a table that has its names but no cells yet, and where they are."""
     if not sample:
         raise InputError(f"{source} is empty. Export the data again.")
     rows = [[cell.strip() for cell in row] for _, row in sample]
     check_shape(source, 1, max(map(len, rows)))
-    layout = find_layout(rows, wanted, separator)
-    if layout.start == len(rows):
+    placement = find_placement(rows, wanted, separator)
+    if placement.start == len(rows):
         raise InputError(f"{source} has a header but no rows of data. Export the data again.")
-    names = column_names(layout.header[: layout.width] if layout.header else range(layout.width))
-    marks = proven_marks(cell for row in rows[layout.start :] for cell in row)
+    names = column_names(
+        placement.header[: placement.width] if placement.header else range(placement.width)
+    )
+    marks = proven_marks(cell for row in rows[placement.start :] for cell in row)
     table = Table(
         source,
         dict.fromkeys(names),
-        bool(layout.header),
+        bool(placement.header),
         str,
         False,
         separator,
         decimal_marks=marks,
     )
-    if titles := layout.start - bool(layout.header):
+    if titles := placement.start - bool(placement.header):
         first = quoted(" ".join(filter(None, rows[0])), 40)
         table.notes.append(f"Skipped {counted(titles, 'line')} above the table, from {first}")
-    return table, layout
+    return table, placement
 
 
 def fill(table: Table, records: Iterable[Record], unit: str) -> Table:
