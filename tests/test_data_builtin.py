@@ -99,7 +99,7 @@ def server(folder, tmp_path, monkeypatch):
     """`folder` on the loopback interface, standing in for MNIST's mirror."""
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    checksums = tuple(hashlib.md5(content).hexdigest() for content in CONTENTS)
+    checksums = tuple(hashlib.md5((folder / n).read_bytes()).hexdigest() for n in downloads.FILES)
     mirror = downloads.Download(f"http://127.0.0.1:{server.server_port}/", checksums)
     monkeypatch.setitem(downloads.DOWNLOADS, "mnist", mirror)
     monkeypatch.setenv("FASTNET_DATA_DIR", str(tmp_path / "cache"))
@@ -124,7 +124,7 @@ def test_a_download_happens_once(server, folder):
 
 def test_a_wrong_download_is_not_kept(server, folder, tmp_path):
     (folder / downloads.FILES[0]).write_bytes(gzip.compress(idx(IMAGES[10:])))
-    with pytest.raises(InputError, match="checksum"):
+    with pytest.raises(InputError, match="does not match the known hash"):
         load_dataset("mnist")
     assert list((tmp_path / "cache" / "mnist").iterdir()) == []
 

@@ -224,7 +224,9 @@ def test_class_codes_that_are_equal_as_numbers_stay_apart(save):
 def test_merged_cells_repeat_their_value(tmp_path):
     frame = SHOP.assign(b=np.repeat(np.arange(12) * 5, 5))
     frame.loc[7, "a"] = np.nan  # a gap that is not merged stays one
-    frame.set_index(["c", "b", "y"]).to_excel(tmp_path / "shop.xlsx")
+    with pd.ExcelWriter(tmp_path / "shop.xlsx") as book:
+        SHOP[["c", "b"]].to_excel(book, sheet_name="Another")
+        frame.set_index(["c", "b", "y"]).to_excel(book, sheet_name="Shop")
     assert read(tmp_path / "shop.xlsx").fingerprint == read(frame[[*"cbay"]]).fingerprint
 
 

@@ -1,8 +1,12 @@
-"""The data sets that need no file and no download."""
+"""The data sets that need no file of the user's and no download.
+
+builtin.npz holds what scikit-learn's load_digits, load_wine, load_breast_cancer and
+load_diabetes(scaled=False) return, each as one table with the target last. Importing scikit-learn
+would take longer than a small sweep does. docs/data.md credits the sources.
+"""
 
 from collections.abc import Callable
-from importlib.util import find_spec
-from pathlib import Path
+from importlib.resources import files
 
 import numpy as np
 
@@ -11,33 +15,26 @@ from fastnet.data.examples import Examples
 CURVE_ROWS = 1000  # for each of the two classes
 
 
-def _bundled(name: str, **options: object) -> np.ndarray:
-    """A file that scikit-learn ships, read without the 0.6 s that importing it takes."""
-    spec = find_spec("sklearn")
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError("The built-in data come with scikit-learn, which is missing.")
-    path = Path(spec.origin).parent / "datasets" / "data" / name
-    return np.loadtxt(path, ndmin=2, **options)  # type: ignore[call-overload]
+def _bundled(name: str, task: str, full_scale: float | None = None) -> Examples:
+    with files("fastnet.data").joinpath("builtin.npz").open("rb") as file:
+        table = np.load(file)[name]
+    return Examples.of_numbers(table[:, :-1], table[:, -1], task, full_scale)
 
 
 def digits() -> Examples:
-    table = _bundled("digits.csv.gz", delimiter=",", dtype=np.uint8)
-    return Examples.of_numbers(table[:, :-1], table[:, -1], "multiclass", full_scale=16.0)
+    return _bundled("digits", "multiclass", full_scale=16.0)
 
 
 def wine() -> Examples:
-    table = _bundled("wine_data.csv", delimiter=",", skiprows=1)
-    return Examples.of_numbers(table[:, :-1], table[:, -1], "multiclass")
+    return _bundled("wine", "multiclass")
 
 
 def breast_cancer() -> Examples:
-    table = _bundled("breast_cancer.csv", delimiter=",", skiprows=1)
-    return Examples.of_numbers(table[:, :-1], table[:, -1], "binary")
+    return _bundled("breast_cancer", "binary")
 
 
 def diabetes() -> Examples:
-    x, y = _bundled("diabetes_data_raw.csv.gz"), _bundled("diabetes_target.csv.gz")
-    return Examples.of_numbers(x, y, "regression")
+    return _bundled("diabetes", "regression")
 
 
 def _two_curves(first: np.ndarray, second: np.ndarray, noise: float) -> Examples:

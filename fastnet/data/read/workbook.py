@@ -1,12 +1,15 @@
 """A sheet of an xlsx workbook -> a Table."""
 
+import posixpath
 import re
 import warnings
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from openpyxl import load_workbook
 from openpyxl.utils import range_boundaries
@@ -20,6 +23,8 @@ from fastnet.plumbing.wording import listed, quoted
 SAMPLE_ROWS = 1000
 MAX_SHEET_CELLS = 50_000_000
 MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)["']""")
+
+Merges = dict[int, list[tuple[int, int]]]  # first row -> (column from 0, last row)
 
 
 def read_workbook(path: Path, wanted: Sequence[str]) -> Table:
@@ -38,7 +43,7 @@ def _read_best_sheet(path: Path, open_book: Callable[..., Any], wanted: Sequence
     sheets, refusals = {}, []
     for sheet in sorted(open_book().worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
         source = f"{path}, sheet {quoted(sheet.title)}"
-        records = _records(source, sheet, open_book)
+        records = _records(source, sheet, open_book, _vertical_merges(path, sheet.title))
         if sample := list(islice(records, SAMPLE_ROWS)):
             width = max(len(row) for _, row in sample)
             try:
@@ -60,11 +65,12 @@ def _merit(table: Table, wanted: Sequence[str]) -> tuple[int, bool]:
     return sum(table.lookup(name) is not None for name in wanted), len(table.columns) > 1
 
 
-def _records(source: str, sheet: Any, open_book: Callable[..., Any]) -> Iterator[Record]:
+def _records(
+    source: str, sheet: Any, open_book: Callable[..., Any], merges: Merges
+) -> Iterator[Record]:
     """A sheet is read twice over once it shows a formula: openpyxl gives it or its result."""
     results = None
     n_cells = 0
-    merges = _vertical_merges(sheet)
     carried: dict[int, tuple[str, int]] = {}  # column -> a merged cell's text, and its last row
     for number, values in enumerate(_rows(sheet, values_only=True), 1):
         n_cells += len(values) + 1
@@ -86,19 +92,31 @@ def _records(source: str, sheet: Any, open_book: Callable[..., Any]) -> Iterator
             yield number, row
 
 
-def _vertical_merges(sheet: Any) -> dict[int, list[tuple[int, int]]]:
-    """First row -> (column from 0, last row). openpyxl lists merges only if it holds every cell."""
+def _vertical_merges(path: Path, title: str) -> Merges:
+    """From the sheet's XML, since openpyxl lists merges only if it holds every cell in memory."""
     ranges, text = set(), b""
-    with sheet._get_source() as xml:
+    with zipfile.ZipFile(path) as archive, archive.open(_member(archive, title)) as xml:
         while block := xml.read(BLOCK_BYTES):
             text = text[-100:] + block  # a tag may straddle two blocks
             ranges.update(MERGED_RANGE.findall(text))
-    merges: dict[int, list[tuple[int, int]]] = {}
+    merges: Merges = {}
     for cells in ranges:
         column, first, _, last = range_boundaries(cells.decode())
         if column and first and last and last > first:
             merges.setdefault(first, []).append((column - 1, last))
     return merges
+
+
+def _member(archive: zipfile.ZipFile, title: str) -> str:
+    """The name of a sheet's file within the workbook."""
+    book, links = (
+        ElementTree.fromstring(archive.read(name))
+        for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+    )
+    sheet = {s.get("name"): s for s in book.findall("{*}sheets/{*}sheet")}[title]
+    (link,) = (value for name, value in sheet.items() if name.endswith("}id"))
+    target = {element.get("Id"): element.attrib["Target"] for element in links}[link]
+    return posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")
 
 
 def _rows(sheet: Any, *, values_only: bool = False) -> Iterator[Any]:
