@@ -194,6 +194,43 @@ def test_a_doubtful_file_is_refused_with_the_cause(fault, save, either_reader):
     assert fault == "one class" or "birds.csv" in str(error.value)
 
 
+ODD_CELLS = ["0x1A", ' "Dream"', ' "7"', '"7" ', "+nan", "NAN", "1e3", "3.750", "1_0", "7\x1a"]
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize(
+    "last_rows",
+    [
+        *(f"{cell}|4400|Dream|Gentoo" for cell in ODD_CELLS),
+        *(f"43|4400|{cell}|Gentoo" for cell in ODD_CELLS),
+        "NA|NA||\n|||",
+    ],
+)
+def test_a_large_file_and_a_small_one_agree(last_rows, separator, save, monkeypatch):
+    whole_numbers = re.sub(r"\.\d", "", CLEAN)
+    path = save(re.sub("[,|]", separator, f"{whole_numbers}{last_rows}\n"))
+
+    def outcome():
+        try:
+            dataset = read(path)
+        except InputError as error:
+            return str(error)
+        return dataset.fingerprint, dataset.describe()
+
+    small = outcome()
+    monkeypatch.setattr(text_file, "SAMPLE_LINES", 9)
+    assert outcome() == small
+
+
+@pytest.mark.parametrize(
+    "quirk", ["clean", "decimal commas", "all quoted", "NA", "rows of separators", "cp1252"]
+)
+def test_an_ordinary_large_file_needs_no_second_reading(quirk, save, monkeypatch):
+    monkeypatch.setattr(text_file, "SAMPLE_LINES", 9)
+    monkeypatch.delattr(text_file, "fill")
+    assert_is_birds(read(save(SAME[quirk])))
+
+
 def test_a_missing_target_lists_the_columns(save):
     with pytest.raises(InputError, match=r"--target.*'length', 'mass', 'island', 'species'"):
         read(save(CLEAN), None)

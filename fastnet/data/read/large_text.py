@@ -1,6 +1,10 @@
-"""The quick way through a large text file: Arrow's parser, told what the first rows showed."""
+"""The quick way through a large text file: Arrow's parser, told what the first rows showed.
 
-from collections.abc import Sequence
+It is only a short cut. Wherever Arrow could read a cell or a row otherwise than the careful reader
+in text_file.py, it gives up, and that reader takes the whole file.
+"""
+
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from fastnet.data.read.cells import flags
+from fastnet.data.read.cells import flags, matching
 from fastnet.data.read.decoding import UTF_8
 from fastnet.data.read.limits import check_shape
 from fastnet.data.read.notation import MISSING, point_may_group
@@ -17,23 +21,34 @@ from fastnet.data.read.records import Record
 from fastnet.data.read.streams import BLOCK_BYTES, open_unpacked
 from fastnet.data.read.table import Column, Table
 
+GAPS = [padding + gap for gap in (*MISSING, "NAN", "-nan") for padding in ("", " ")]
+NO_MARK = "\n"  # as the decimal mark, it lets only whole numbers through
+
 
 def read_regular_columns(
-    path: Path, encoding: str, table: Table, sample: list[Record], verbatim: Sequence[str]
+    path: Path,
+    encoding: str,
+    table: Table,
+    sample: list[Record],
+    verbatim: Sequence[str],
+    ends_blank: Callable[[int], bool],
 ) -> dict[str, Column] | None:
-    """The table's columns, or None if a row is out of the ordinary and needs the careful reader."""
+    """The table's columns, or None if a row is out of the ordinary and needs the careful reader.
+
+    ends_blank(n): whether the file's last n rows are empty. To Arrow, a row of NAs looks the same.
+    """
     first_line, first_row = sample[0]
     if len(first_row) < len(table.columns):
         return None
-    mark = "," if table.decimal_marks == {","} else "."
-    types = [_type(table, mark, cells) for cells in zip(*(row for _, row in sample))]
+    mark = _decimal_mark(table)
+    types = [_type(mark, cells) for cells in zip(*(row for _, row in sample))]
     types = types[: len(table.columns)] + [pa.null()] * (len(first_row) - len(table.columns))
     for name in filter(None, map(table.lookup, verbatim)):
         types[list(table.columns).index(name)] = pa.string()
     names = [str(i) for i in range(len(types))]
     # Numbers leave Arrow batch by batch, since its allocator keeps whatever it has once held.
     stores: list[Any] = [[] if kind == pa.string() else bytearray() for kind in types]
-    n_rows, has_ended = 0, False
+    n_rows = n_blank = 0
     try:
         with open_unpacked(path) as stream:
             for batch in csv.open_csv(
@@ -48,17 +63,17 @@ def read_regular_columns(
                 csv.ParseOptions(delimiter=table.separator),
                 csv.ConvertOptions(
                     column_types=dict(zip(names, types)),
-                    null_values=[*MISSING, *(f" {gap}" for gap in MISSING)],
+                    null_values=GAPS,
                     decimal_point=mark,
                 ),
             ):
                 n_rows += len(batch)
                 check_shape(path, n_rows, len(names))
                 blank = _blank_rows(batch)
-                n_filled = 0 if has_ended else len(batch) - int(blank.sum())
-                if not blank[n_filled:].all() or _spans_lines(batch):
+                n_filled = 0 if n_blank else len(batch) - int(blank.sum())
+                if not blank[n_filled:].all() or any(map(_is_doubtful, batch.columns)):
                     return None
-                has_ended |= n_filled < len(batch)  # spreadsheets leave blank rows at the end
+                n_blank += len(batch) - n_filled  # spreadsheets leave blank rows at the end
                 for store, column in zip(stores, batch[:n_filled].columns[: len(table.columns)]):
                     if isinstance(store, list):
                         store.append(column)
@@ -66,26 +81,30 @@ def read_regular_columns(
                         store += np.asarray(column, np.float64).data
     except pa.ArrowInvalid:
         return None
+    if n_blank and not ends_blank(n_blank):
+        return None
     return {
         name: pa.chunked_array(store) if isinstance(store, list) else np.frombuffer(store)
         for name, store in zip(table.columns, stores)
     }
 
 
-def _type(table: Table, mark: str, cells: tuple[str, ...]) -> pa.DataType:
+def _decimal_mark(table: Table) -> str:
+    if table.decimal_marks == {","}:
+        return ","
+    return NO_MARK if point_may_group(table.separator, table.decimal_marks) else "."
+
+
+def _type(mark: str, cells: tuple[str, ...]) -> pa.DataType:
     """Text, unless whatever Arrow goes on to accept as a number has one reading only."""
     filled = [cell.strip() for cell in cells if cell.strip() not in MISSING]
-    if mark == "," and any("." in cell for cell in filled):
+    if not filled or (mark != "." and any("." in cell for cell in filled)):
         return pa.string()
     try:
         pa.array([cell.replace(mark, ".") for cell in filled], pa.string()).cast(pa.float64())
     except pa.ArrowInvalid:
         return pa.string()
-    if not filled:
-        return pa.string()
-    if mark == "," or not point_may_group(table.separator, table.decimal_marks):
-        return pa.float64()
-    return pa.int64() if all(cell.lstrip("-").isdigit() for cell in filled) else pa.string()
+    return pa.float64()
 
 
 def _blank_rows(batch: pa.RecordBatch) -> np.ndarray:
@@ -99,8 +118,13 @@ def _blank_rows(batch: pa.RecordBatch) -> np.ndarray:
     return blank
 
 
-def _spans_lines(batch: pa.RecordBatch) -> bool:
-    """Whether a cell holds a line end, as one does after a quote that is left open."""
-    # A text column's third buffer is all its cells' bytes, end to end.
-    texts = (bytes(c.buffers()[2] or b"") for c in batch.columns if c.type == pa.string())
-    return any(b"\n" in text or b"\r" in text for text in texts)
+def _is_doubtful(column: pa.Array) -> bool:
+    """A NaN in a rare spelling, a quote after padding, or a line end, as after an open quote."""
+    if column.type == pa.float64():
+        return bool(pc.any(pc.is_nan(column)).as_py())
+    if column.type != pa.string():
+        return False
+    text = bytes(column.buffers()[2] or b"")  # all its cells' bytes, end to end
+    return (
+        b"\n" in text or b"\r" in text or (b' "' in text and bool(matching(column, '^ +"').any()))
+    )

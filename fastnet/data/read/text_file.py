@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -59,11 +60,13 @@ def read_text(
         def data() -> Iterator[Record]:
             return islice(records(), placement.start, None)
 
-        is_simple = separator != " " and not any(f'{separator} "' in line for line in head)
-        if not is_whole and is_simple:
-            columns = read_regular_columns(
-                path, encoding, table, sample[placement.start :], verbatim
-            )
+        def ends_blank(n_rows: int) -> bool:
+            last = deque((line for line in lines() if line.strip("\r\n")), n_rows)
+            return not any(_records(path, last, separator))
+
+        if not is_whole and separator != " ":
+            body = sample[placement.start :]
+            columns = read_regular_columns(path, encoding, table, body, verbatim, ends_blank)
             if columns:
                 table.columns = columns
                 table.place = lambda row: f"line {next(islice(data(), row, None))[0]}"
