@@ -428,7 +428,7 @@ def test_files_that_unpack_without_end_are_refused(save, tmp_path, monkeypatch):
     ("limit", "value", "cause"),
     [
         ("MAX_BYTES", 100, "more than the limit"),
-        ("MAX_COLUMNS", 3, "4 columns; the limit is 3"),
+        ("MAX_COLUMNS", 3, r"birds\.csv has 4 columns; the limit is 3\."),
         ("MAX_CELLS", 40, "the limit is 40 cells"),
         ("MAX_COLUMNS", 5, "One-hot encoded.*The widest is 'island', with 4 values"),
     ],

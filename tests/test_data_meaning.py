@@ -184,9 +184,9 @@ def test_a_rare_class_gets_fewer_folds(options, folds):
 @pytest.mark.parametrize(
     ("data", "options", "cause"),
     [
-        (rare(100, 3), {"folds": 5}, "no row with the label 1.*--folds 3"),
+        (rare(100, 3), {"folds": 5}, "no row with the label 1, so .* Pass --folds 3,"),
         (rare(100, 3, 3), {"val_fraction": 0.02}, "no row with the label 1, 2.*Raise"),
-        (rare(2000, 500, 1), {}, "Only one row has the label 2"),
+        (rare(2000, 500, 1), {}, "Only one row has the label 2, so"),
     ],
 )
 def test_a_validation_set_may_not_lack_a_class(data, options, cause):
@@ -196,7 +196,7 @@ def test_a_validation_set_may_not_lack_a_class(data, options, cause):
 
 def test_a_class_that_the_users_validation_rows_lack_is_pointed_out():
     dataset = load_dataset(rare(100, 30), val_data=rare(10))
-    assert "No validation row has the label 1" in dataset.describe()
+    assert "No validation row has the label 1, so" in dataset.describe()
 
 
 def test_merged_labels_are_said():

@@ -177,6 +177,14 @@ def test_several_regression_targets_come_back_in_their_units():
     np.testing.assert_allclose(preparation.predictions(train.y), frame[["pay", "Age"]], rtol=1e-12)
 
 
+@pytest.mark.parametrize("row", [0, 700, 1036])
+def test_one_other_cell_anywhere_keeps_a_column_from_being_constant(row):
+    x = np.zeros((1037, 3))
+    x[row] = -1, 0, 1
+    train = load_dataset((x, np.arange(1037) / 7), val_fraction=0).split(0, np.float64).train
+    np.testing.assert_allclose(train.x.std(axis=0), [1, 0, 1])
+
+
 def test_constant_tiny_and_huge_columns():
     z = np.random.default_rng(0).normal(size=30)
     x = np.column_stack([np.full(30, 0.1), z * 1e-200, z * 1e200])
@@ -262,28 +270,32 @@ X, Y = np.arange(40.0).reshape(20, 2), np.arange(20) % 2
 @pytest.mark.parametrize(
     ("data", "options", "cause"),
     [
-        ((X[:6], Y[:6]), {}, "--val-fraction 0"),
-        ((X, Y), {"folds": 20}, "--val-fraction 0"),
-        ((X, Y), {"val_fraction": 0.01}, "--val-fraction 0"),
+        ((X[:6], Y[:6]), {}, "Too few rows to validate on: 6 would"),
+        ((X, Y), {"folds": 20}, "20 would give a validation set of 1,"),
+        ((X, Y), {"val_fraction": 0.01}, "20 would give a validation set of 0,"),
         ((X, [*"ab" * 9, "a", "c"]), {}, "Only one row has the label 'c'"),
-        ((X, Y), {"folds": 2, "val_fraction": 0.5}, "Give only one"),
+        ((X, Y), {"folds": 2, "val_fraction": 0.5}, "--val-fraction and --folds each choose"),
         ((X, Y), {"test_fraction": 0.5, "val_fraction": 0.5}, "no rows to train on"),
         ((X, Y), {"val_data": (X, Y + 1)}, "label 2 is not among"),
         ((X, Y), {"val_data": (X[:, :1], Y)}, "Give the same columns"),
         ((X, Y), {"target": ("y",)}, "--target does not apply"),
-        ((X, Y), {"drop": (2,)}, "from 0 to 1"),
+        ((X, Y), {"drop": (2,)}, "Cannot drop '2'.* from 0 to 1"),
         ((X, Y), {"task": "multilabel"}, "does not suit 1 target column"),
         ((X, X[:, 0]), {"task": "binary"}, "20 distinct values"),
-        ((X, Y * 0), {}, "nothing to learn"),
+        ((X, Y * 0), {}, "Every row has the same target"),
         ((X, Y[1:]), {}, "20 rows and y has 19"),
         ((np.where(X == 5, np.inf, X), Y), {}, r"x\[2, 1\] is inf"),
         (([[1, 2], [3]], [0, 1]), {}, "differ in length"),
-        ((X + 1j, Y), {}, "complex"),
+        ((X + 1j, Y), {}, "x holds complex numbers"),
         (X, {}, "not ndarray"),
         ("digts", {}, "Did you mean 'digits'"),
         ("no/such.csv", {}, "no file or folder"),
         (people(), {"target": ("left",), "drop": ("left",)}, "both --target and --drop"),
-        (people(), {"target": ("town",), "task": "regression"}, "is not a number"),
+        (
+            people(),
+            {"target": ("town",), "task": "regression"},
+            "column 'town': .* is not a number",
+        ),
         (people()[["left"]], {"target": ("left",)}, "no column left to learn from"),
         (people(), {"target": ("age",), "task": "multiclass"}, "too many to be classes"),
     ],

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastnet.data.checks import distinct_words, finite_numbers, require
-from fastnet.data.examples import Features, Schema, blocks
+from fastnet.data.examples import Features, Schema, blocks, extremes
 from fastnet.data.far_out import Fence
 from fastnet.data.read.arrays import narrowed
 from fastnet.data.read.categories import Categories
@@ -40,7 +40,8 @@ def mean_and_std(
     with np.errstate(over="ignore", invalid="ignore"):
         for part in blocks(len(rows), width):
             block = _take(numbers, rows[part], fences)
-            low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
+            least, greatest = extremes(block)
+            low, high = np.fmin(low, least), np.fmax(high, greatest)
             gaps = np.isnan(block)
             block[gaps] = 0
             total += block.sum(axis=0)

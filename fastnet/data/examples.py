@@ -12,6 +12,7 @@ from fastnet.data.read.notation import Notation
 from fastnet.data.read.spelling import Spelling
 
 BLOCK_CELLS = 2**16
+ABREAST_CELLS = 2**10
 
 
 def blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
@@ -167,6 +168,20 @@ class ReadOptions:
     task: str | None = None
     like: Examples | None = None
     encoding: str | None = None
+
+
+def extremes(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least and greatest number; NaN for a column of gaps."""
+    n_rows, width = numbers.shape
+    # NumPy is several times quicker down long rows, so rows are first laid side by side.
+    abreast = max(1, min(n_rows, ABREAST_CELLS // max(1, width)))
+    even = n_rows - n_rows % abreast
+    wide = numbers[:even].reshape(even // abreast, abreast * width)
+    least, greatest = (
+        pick.reduce(np.vstack([pick.reduce(wide).reshape(abreast, width), numbers[even:]]))
+        for pick in (np.fmin, np.fmax)
+    )
+    return least, greatest
 
 
 def canonical(numbers: np.ndarray) -> np.ndarray:

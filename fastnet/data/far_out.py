@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.data.examples import Sources, blocks
+from fastnet.data.examples import Sources, blocks, extremes
 from fastnet.plumbing.wording import counted, joined, quoted
 
 LEAST_LEAP = 6  # a far-out cell is so many times as far from the median as any ordinary one
@@ -102,7 +102,7 @@ def _suspects(numbers: Sequence[np.ndarray]) -> list[int]:
             kept.append(part)
         else:
             sample = part[np.random.RandomState(0).randint(len(part), size=SAMPLE_ROWS)]
-            kept += [sample, np.fmin.reduce(part)[None], np.fmax.reduce(part)[None]]
+            kept += [sample, np.array(extremes(part))]
     suspects: list[int] = []
     for span in blocks(numbers[0].shape[1], SAMPLE_ROWS):
         cells = np.sort(np.concatenate([part[:, span] for part in kept], dtype=np.float64).T)

@@ -1,6 +1,7 @@
 """Which codec turns a file's bytes into text."""
 
 import codecs
+from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,10 +41,8 @@ def _is_utf_8(path: Path) -> bool:
     """Reads to the end in any case, so that the size is checked before any parsing."""
     blocks = read_blocks(path)
     try:
-        for _ in codecs.iterdecode(blocks, "utf-8"):
-            pass
+        deque(codecs.iterdecode(blocks, "utf-8"), maxlen=0)
     except UnicodeDecodeError:
-        for _ in blocks:
-            pass
+        deque(blocks, maxlen=0)
         return False
     return True

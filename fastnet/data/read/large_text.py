@@ -121,7 +121,7 @@ def _blank_rows(batch: pa.RecordBatch) -> np.ndarray:
 def _is_doubtful(column: pa.Array) -> bool:
     """A NaN in a rare spelling, a quote after padding, or a line end, as after an open quote."""
     if column.type == pa.float64():
-        return bool(pc.any(pc.is_nan(column)).as_py())
+        return bool(np.count_nonzero(np.isnan(np.asarray(column))) > column.null_count)
     if column.type != pa.string():
         return False
     text = bytes(column.buffers()[2] or b"")  # all its cells' bytes, end to end
