@@ -218,6 +218,7 @@ def test_what_is_left_out_is_said():
         name=[f"Person {i}" for i in range(60)],
         hired=pd.date_range("2020-01-01", periods=3).repeat(20),
         nothing=np.nan,
+        never=pd.NaT,
         flat=3,
         start_date=45_000 + np.arange(60) % 7,
         doors=["2", "4", "5more"] * 20,
@@ -232,7 +233,7 @@ def test_what_is_left_out_is_said():
         f"training mean: 'pay' ({frame['pay'][3:].isna().sum()})",
         "Constant, so set to 0: 'flat'",
         "'n' (row numbers), 'customer_id' (identifiers), 'name' (identifiers or free text",
-        "'hired' (dates), 'nothing' (empty), 'start_date' (dates)",
+        "'hired' (dates), 'nothing' (empty), 'never' (empty), 'start_date' (dates)",
         "Dropped 3 rows with no target",
     ):
         assert phrase in dataset.describe()

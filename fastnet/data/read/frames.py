@@ -47,6 +47,6 @@ def _column(series: pd.Series) -> Column:
     if kind in NUMBER_KINDS:
         return series.where(series.notna(), None).to_numpy(np.float64, na_value=np.nan)
     if kind != "string":
-        series = series.astype(object).map(str, na_action="ignore")
+        series = series.astype(object).map(str, na_action="ignore").astype(object)
     text = pa.array(series, pa.large_string(), from_pandas=True)
     return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
