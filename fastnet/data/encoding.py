@@ -50,7 +50,9 @@ def mean_and_std(
         mean = np.where(varies, total / np.maximum(count, 1), np.nan_to_num(low))
         unit = np.where(varies, np.maximum(-low, high), 1)
         for part in blocks(len(rows), width):
-            block = (_take(numbers, rows[part], fences) - mean) / unit
+            block = _take(numbers, rows[part], fences)
+            block -= mean
+            block /= unit
             block[np.isnan(block)] = 0
             squares += np.einsum("ij,ij->j", block, block)
     std = unit * np.sqrt(squares / len(rows))
@@ -105,11 +107,12 @@ class Encoder:
         """The inputs for `rows`: (len(rows), n_features), C-contiguous and finite."""
         x = aligned_zeros((len(rows), self.n_features), dtype)
         start = len(self.fill)
+        may_have_gaps = features.numbers.dtype.kind == "f" or bool(self.fences)
         divisor = np.where(self.scale == 0, np.inf, self.scale)
         for part in blocks(len(rows), start):
             block = _take(features.numbers, rows[part], self.fences)
-            if features.numbers.dtype.kind == "f" or self.fences:
-                np.copyto(block, self.fill, where=np.isnan(block))
+            if may_have_gaps and (gaps := np.isnan(block)).any():
+                np.copyto(block, self.fill, where=gaps)
             with np.errstate(over="ignore", invalid="ignore"):
                 block -= self.offset
                 block /= divisor

@@ -2,6 +2,7 @@
 
 import codecs
 from collections import deque
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ def _is_utf_8(path: Path) -> bool:
     """Reads to the end in any case, so that the size is checked before any parsing."""
     blocks = read_blocks(path)
     try:
-        deque(codecs.iterdecode(blocks, "utf-8"), maxlen=0)
+        deque(codecs.iterdecode(filterfalse(bytes.isascii, blocks), "utf-8"), maxlen=0)
     except UnicodeDecodeError:
         deque(blocks, maxlen=0)
         return False

@@ -71,14 +71,17 @@ def read_regular_columns(
                 check_shape(path, n_rows, len(names))
                 blank = _blank_rows(batch)
                 n_filled = 0 if n_blank else len(batch) - int(blank.sum())
-                if not blank[n_filled:].all() or any(map(_is_doubtful, batch.columns)):
+                if not blank[n_filled:].all() or any(map(_is_misquoted, batch.columns)):
                     return None
                 n_blank += len(batch) - n_filled  # spreadsheets leave blank rows at the end
                 for store, column in zip(stores, batch[:n_filled].columns[: len(table.columns)]):
                     if isinstance(store, list):
                         store.append(column)
-                    else:
-                        store += np.asarray(column, np.float64).data
+                        continue
+                    numbers = np.asarray(column, np.float64)
+                    if np.count_nonzero(np.isnan(numbers)) > column.null_count:
+                        return None  # a spelling of NaN that only Arrow knows
+                    store += numbers.data
     except pa.ArrowInvalid:
         return None
     if n_blank and not ends_blank(n_blank):
@@ -118,10 +121,8 @@ def _blank_rows(batch: pa.RecordBatch) -> np.ndarray:
     return blank
 
 
-def _is_doubtful(column: pa.Array) -> bool:
-    """A NaN in a rare spelling, a quote after padding, or a line end, as after an open quote."""
-    if column.type == pa.float64():
-        return bool(np.count_nonzero(np.isnan(np.asarray(column))) > column.null_count)
+def _is_misquoted(column: pa.Array) -> bool:
+    """Whether a cell has a quote after padding, or a line end, as one does after an open quote."""
     if column.type != pa.string():
         return False
     text = bytes(column.buffers()[2] or b"")  # all its cells' bytes, end to end
