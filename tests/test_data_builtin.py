@@ -16,6 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from fastnet import InputError
 from fastnet.data import downloads
+from fastnet.data.builtin import BUILT_IN
 from fastnet.data.dataset import load_dataset
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (30, 3, 2), np.uint8)
@@ -27,7 +28,20 @@ def test_bundled_data_are_scikit_learns(name):
     options = {"scaled": False} if name == "diabetes" else {}
     x, y = getattr(datasets, f"load_{name}")(return_X_y=True, **options)
     train = load_dataset(name, val_fraction=0, standardize=False).split(0, np.float64).train
-    np.testing.assert_array_equal(np.hstack(train), np.column_stack([x, y]))
+    # scikit-learn's own versions differ in the last bit of a few of diabetes' cells.
+    np.testing.assert_array_max_ulp(np.hstack(train), np.column_stack([x, y]), 1)
+
+
+def test_built_in_data_keep_the_fingerprints_that_stored_runs_have():
+    assert {name: load_dataset(name).fingerprint for name in BUILT_IN} == {
+        "digits": "ad65391cc2eb63fe",
+        "moons": "3299a6a88a43859e",
+        "circles": "52c4527cbc9f1185",
+        "spirals": "4a9f3c5ceadec70b",
+        "wine": "317772a6c342b0b9",
+        "breast_cancer": "0a8efe9b6c228e27",
+        "diabetes": "1f981a356f49fd55",
+    }
 
 
 def test_digits_are_divided_by_their_full_scale():
