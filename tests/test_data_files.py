@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import pickle
 import re
 import zipfile
@@ -16,8 +17,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastnet import InputError
-from fastnet.data import limits, text_file
 from fastnet.data.dataset import load_dataset
+from fastnet.data.preparation import Preparation
+from fastnet.data.read import limits, streams, text_file
 
 CLEAN = (Path(__file__).parent / "tables" / "birds.csv").read_text("utf-8")
 FRAME = pd.read_csv(io.StringIO(CLEAN))
@@ -68,6 +70,8 @@ SAME = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
+    "a doubled tab": CLEAN.replace(",", "\t").replace("45.4\t", "45.4\t\t"),
+    "tabs that line up": re.sub("(Dream|mass|39.1),", "\\1,,", CLEAN).replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "decimal commas": EUROPEAN,
     "quoted decimal commas": re.sub(r"(\d+)\.(\d)", r'"\1,\2"', CLEAN),
@@ -119,7 +123,13 @@ def test_a_quirk_changes_nothing(quirk, save, either_reader):
 
 
 @pytest.mark.parametrize(
-    "text", [BODY, "Birds, by Ann, 2024\n\n" + BODY, EUROPEAN.split("\n", 1)[1]]
+    "text",
+    [
+        BODY,
+        "Birds, by Ann, 2024\n\n" + BODY,
+        EUROPEAN.split("\n", 1)[1],
+        BODY.replace(",", ",,", 1).replace(",", "\t"),
+    ],
 )
 @pytest.mark.parametrize("target", [3, "3", "-1"])
 def test_without_a_header_columns_go_by_position(text, target, save):
@@ -151,6 +161,10 @@ REFUSED = {
     "another unit": (SAME["units"].replace("45.4 mm", "4.5 cm"), "line 11, .*'4.5 cm'"),
     "short row": (CLEAN.replace("4800,", ""), "line 11: .* has 3 cells, but the header has 4"),
     "long row": (CLEAN.replace("45.4", "45,4"), "line 11: .* has 5 cells"),
+    "a doubled tab beside a gap": (
+        CLEAN.replace("4250,", "4250,,").replace(",", "\t"),
+        "line 12: .* has 5 cells",
+    ),
     "every row long": (f"{HEADER}\n{BODY.replace('.', ',')}", "line 2: .* has 5 cells"),
     "a space in a cell, among spaces": (
         "x place species\n" + "".join(f"{i}.5 Dream Isle {i % 2}\n" for i in range(12)),
@@ -178,6 +192,43 @@ def test_a_doubtful_file_is_refused_with_the_cause(fault, save, either_reader):
     with pytest.raises(InputError, match=cause) as error:
         read(save(content))
     assert fault == "one class" or "birds.csv" in str(error.value)
+
+
+ODD_CELLS = ["0x1A", ' "Dream"', ' "7"', '"7" ', "+nan", "NAN", "1e3", "3.750", "1_0", "7\x1a"]
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize(
+    "last_rows",
+    [
+        *(f"{cell}|4400|Dream|Gentoo" for cell in ODD_CELLS),
+        *(f"43|4400|{cell}|Gentoo" for cell in ODD_CELLS),
+        "NA|NA||\n|||",
+    ],
+)
+def test_a_large_file_and_a_small_one_agree(last_rows, separator, save, monkeypatch):
+    whole_numbers = re.sub(r"\.\d", "", CLEAN)
+    path = save(re.sub("[,|]", separator, f"{whole_numbers}{last_rows}\n"))
+
+    def outcome():
+        try:
+            dataset = read(path)
+        except InputError as error:
+            return str(error)
+        return dataset.fingerprint, dataset.describe()
+
+    small = outcome()
+    monkeypatch.setattr(text_file, "SAMPLE_LINES", 9)
+    assert outcome() == small
+
+
+@pytest.mark.parametrize(
+    "quirk", ["clean", "decimal commas", "all quoted", "NA", "rows of separators", "cp1252"]
+)
+def test_an_ordinary_large_file_needs_no_second_reading(quirk, save, monkeypatch):
+    monkeypatch.setattr(text_file, "SAMPLE_LINES", 9)
+    monkeypatch.delattr(text_file, "fill")
+    assert_is_birds(read(save(SAME[quirk])))
 
 
 def test_a_missing_target_lists_the_columns(save):
@@ -226,6 +277,46 @@ def test_accents_far_down_a_large_file(save):
         text = "x,species\n" + "1.25000000000000000000000,plain\n" * 40_000 + "2,Adélie\n"
         split = read(save(text.encode(encoding))).split(0, np.float32)
         assert split.preparation.classes == ["Adélie", "plain"]
+
+
+@pytest.mark.parametrize("shift", range(6))
+def test_utf_8_is_utf_8_wherever_a_block_ends(shift, save, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 2**18)
+    towns = ["Заречное" * 6, "青山区石桥镇" * 6]
+    rows = "".join(f"{i % 7},{towns[i % 2]}\n" for i in range(3000))
+    split = read(save(f"x,species{' ' * shift}\n{rows}")).split(0, np.float32)
+    assert split.preparation.classes == towns
+
+
+CHINESE = CLEAN.replace("Adélie", "阿德利").replace("species", "种类").replace("Dream", "梦岛")
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "big5hkscs", "utf-16-le", "iso2022_jp_2"])
+def test_a_named_encoding_is_read_and_kept_for_later_files(encoding, save, either_reader):
+    text = CHINESE.replace("种类", "物種").replace("梦岛", "夢島")
+    path, plain = save(text.encode(encoding)), save(text, "plain.csv")
+    expected = read(plain, "物種").split(0, np.float64).train.x
+    for later in (path, plain):
+        split = read(path, "物種", encoding=encoding, test_data=later).split(0, np.float64)
+        stored = Preparation.from_json(json.loads(json.dumps(split.preparation.to_json())))
+        assert stored.classes == ["Gentoo", "阿德利"]
+        for x in (split.train.x, split.test.x, stored.features(later, np.float64)):
+            np.testing.assert_array_equal(x, expected)
+
+
+def test_the_encoding_is_named_as_the_likely_cause(save):
+    path = save(CHINESE.encode("gbk"))
+    with pytest.raises(InputError, match=r"has no column '种类'.* not UTF-8.*--encoding gbk"):
+        read(path, "种类")
+    assert "so it was read as cp1252" in read(path, "mass").describe()
+    with pytest.raises(InputError, match=r"is not text in ascii.*--encoding"):
+        read(path, "种类", encoding="ascii")
+
+
+def test_a_named_encoding_outranks_bytes_that_are_utf_8_by_chance(save):
+    path = save(CLEAN.replace("Adélie", "女").encode("gbk"))
+    assert read(path).split(0, np.float32).preparation.classes == ["Gentoo", "Ů"]
+    assert read(path, encoding="gbk").split(0, np.float32).preparation.classes == ["Gentoo", "女"]
 
 
 NUMBERS = st.floats(-1e30, 1e30) | st.integers(-5000, 5000).map(float)
@@ -337,7 +428,7 @@ def test_files_that_unpack_without_end_are_refused(save, tmp_path, monkeypatch):
     ("limit", "value", "cause"),
     [
         ("MAX_BYTES", 100, "more than the limit"),
-        ("MAX_COLUMNS", 3, "4 columns; the limit is 3"),
+        ("MAX_COLUMNS", 3, r"birds\.csv has 4 columns; the limit is 3\."),
         ("MAX_CELLS", 40, "the limit is 40 cells"),
         ("MAX_COLUMNS", 5, "One-hot encoded.*The widest is 'island', with 4 values"),
     ],

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from fastnet import InputError
-from fastnet.data import text_file
 from fastnet.data.dataset import load_dataset
 from fastnet.data.preparation import Preparation
+from fastnet.data.read import text_file
 
 RNG = np.random.default_rng(0)
 SHOP = pd.DataFrame(
@@ -116,6 +116,20 @@ def test_the_unit_is_said_and_kept(save):
         stored(save(SHOP)).features(SHOP.assign(a="12%"), np.float64)
 
 
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"1Room": 57, "Loft": 2, "Studio": 1},
+        {"1Story": 30, "2Story": 20, "1.5Fin": 6, "SLvl": 4},
+        {"2 beds": 30, "3 beds": 29, "studio": 1},
+    ],
+)
+def test_names_that_begin_with_a_digit_are_categories(counts, save):
+    frame = SHOP.assign(c=np.repeat(list(counts), list(counts.values())))
+    for data in (frame, save(frame)):
+        np.testing.assert_array_equal(train(data).x[:, 2:], pd.get_dummies(frame["c"]))
+
+
 def test_a_record_without_notations_takes_any_unit():
     record = stored(SHOP).to_json()
     del record["schema"]["notations"]
@@ -170,9 +184,9 @@ def test_a_rare_class_gets_fewer_folds(options, folds):
 @pytest.mark.parametrize(
     ("data", "options", "cause"),
     [
-        (rare(100, 3), {"folds": 5}, "no row with the label 1.*--folds 3"),
+        (rare(100, 3), {"folds": 5}, "no row with the label 1, so .* Pass --folds 3,"),
         (rare(100, 3, 3), {"val_fraction": 0.02}, "no row with the label 1, 2.*Raise"),
-        (rare(2000, 500, 1), {}, "Only one row has the label 2"),
+        (rare(2000, 500, 1), {}, "Only one row has the label 2, so"),
     ],
 )
 def test_a_validation_set_may_not_lack_a_class(data, options, cause):
@@ -182,12 +196,14 @@ def test_a_validation_set_may_not_lack_a_class(data, options, cause):
 
 def test_a_class_that_the_users_validation_rows_lack_is_pointed_out():
     dataset = load_dataset(rare(100, 30), val_data=rare(10))
-    assert "No validation row has the label 1" in dataset.describe()
+    assert "No validation row has the label 1, so" in dataset.describe()
 
 
 def test_merged_labels_are_said():
-    described = read(SHOP.assign(y=["AA", "Aa", "aa", "b"] * 15)).describe()
-    assert "Spellings read as one value: 'AA' = 'Aa' = 'aa' in 'y'" in described
+    described = read(SHOP.assign(y=["yes"] * 28 + ["Yes", "YES"] + ["no"] * 30)).describe()
+    assert "Spellings read as one value: 'YES' = 'Yes' = 'yes' in 'y'" in described
+    described = read(SHOP.assign(c=["AA", "Aa", "aa", "b"] * 15)).describe()
+    assert "only their case differs: 'AA' / 'Aa' / 'aa' in 'c'" in described
 
 
 def test_a_declared_category_is_a_class_however_it_is_spelled():
@@ -208,7 +224,9 @@ def test_class_codes_that_are_equal_as_numbers_stay_apart(save):
 def test_merged_cells_repeat_their_value(tmp_path):
     frame = SHOP.assign(b=np.repeat(np.arange(12) * 5, 5))
     frame.loc[7, "a"] = np.nan  # a gap that is not merged stays one
-    frame.set_index(["c", "b", "y"]).to_excel(tmp_path / "shop.xlsx")
+    with pd.ExcelWriter(tmp_path / "shop.xlsx") as book:
+        SHOP[["c", "b"]].to_excel(book, sheet_name="Another")
+        frame.set_index(["c", "b", "y"]).to_excel(book, sheet_name="Shop")
     assert read(tmp_path / "shop.xlsx").fingerprint == read(frame[[*"cbay"]]).fingerprint
 
 

@@ -1,20 +1,34 @@
 """Parsed features -> a network's inputs, by rules fitted on the training rows alone."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastnet.data.arrays import narrowed
-from fastnet.data.examples import Categories, Features, blocks, key
+from fastnet.data.checks import distinct_words, finite_numbers, require
+from fastnet.data.examples import Features, Schema, blocks, extremes
+from fastnet.data.far_out import Fence
+from fastnet.data.read.arrays import narrowed
+from fastnet.data.read.categories import Categories
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.errors import InputError
 
 MISSING_LEVEL = ""
 
 
-def mean_and_std(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _take(numbers: np.ndarray, rows: np.ndarray, fences: Sequence[Fence]) -> np.ndarray:
+    """A float64 copy of these rows, with their far-out cells replaced."""
+    block = numbers.take(rows, axis=0).astype(np.float64, copy=False)
+    for fence in fences:
+        block[:, fence.column] = fence.mended(block[:, fence.column])
+    return block
+
+
+def mean_and_std(
+    numbers: np.ndarray, rows: np.ndarray, fences: Sequence[Fence] = ()
+) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and standard deviation over `rows`, with gaps counted at the mean.
 
     A constant column's deviation is exactly 0. Columns are taken relative to their largest value,
@@ -25,8 +39,9 @@ def mean_and_std(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.
     total, count, squares = np.zeros((3, width))
     with np.errstate(over="ignore", invalid="ignore"):
         for part in blocks(len(rows), width):
-            block = numbers.take(rows[part], axis=0).astype(np.float64, copy=False)
-            low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
+            block = _take(numbers, rows[part], fences)
+            least, greatest = extremes(block)
+            low, high = np.fmin(low, least), np.fmax(high, greatest)
             gaps = np.isnan(block)
             block[gaps] = 0
             total += block.sum(axis=0)
@@ -35,7 +50,9 @@ def mean_and_std(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.
         mean = np.where(varies, total / np.maximum(count, 1), np.nan_to_num(low))
         unit = np.where(varies, np.maximum(-low, high), 1)
         for part in blocks(len(rows), width):
-            block = (numbers.take(rows[part], axis=0) - mean) / unit
+            block = _take(numbers, rows[part], fences)
+            block -= mean
+            block /= unit
             block[np.isnan(block)] = 0
             squares += np.einsum("ij,ij->j", block, block)
     std = unit * np.sqrt(squares / len(rows))
@@ -46,32 +63,41 @@ def mean_and_std(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.
 
 def training_levels(text: Categories, rows: np.ndarray) -> list[str]:
     """The levels that get a column each; a missing cell is a level like any other."""
-    names = [MISSING_LEVEL, *text.levels]
-    return [key(names[i]) for i in np.flatnonzero(np.bincount(text.codes[rows] + 1))]
+    names = [MISSING_LEVEL, *text.names]
+    return [names[i] for i in np.flatnonzero(np.bincount(text.codes[rows] + 1))]
 
 
 @dataclass(frozen=True)
-class Encoding:
+class Encoder:
     """Numbers become (x - offset) / scale, with `fill` for gaps; the one-hot columns follow.
 
     A scale of 0 marks a column that was constant in training, and turns it into 0.
+    Cells beyond a column's fence are replaced first.
     """
 
     fill: np.ndarray
     offset: np.ndarray
     scale: np.ndarray
     levels: list[list[str]]
+    fences: list[Fence] = field(default_factory=list)
 
     @classmethod
     def fit(
-        cls, features: Features, rows: np.ndarray, standardize: bool, full_scale: float | None
-    ) -> "Encoding":
+        cls,
+        features: Features,
+        rows: np.ndarray,
+        standardize: bool,
+        full_scale: float | None,
+        fences: list[Fence],
+    ) -> "Encoder":
         levels = [training_levels(text, rows) for text in features.texts]
         zeros = np.zeros(features.numbers.shape[1])
         if full_scale:
             return cls(zeros, zeros, zeros + (full_scale if standardize else 1), levels)
-        mean, std = mean_and_std(features.numbers, rows)
-        return cls(mean, mean, std, levels) if standardize else cls(mean, zeros, zeros + 1, levels)
+        mean, std = mean_and_std(features.numbers, rows, fences)
+        if not standardize:
+            return cls(mean, zeros, zeros + 1, levels)
+        return cls(mean, mean, std, levels, fences)
 
     @property
     def n_features(self) -> int:
@@ -81,11 +107,12 @@ class Encoding:
         """The inputs for `rows`: (len(rows), n_features), C-contiguous and finite."""
         x = aligned_zeros((len(rows), self.n_features), dtype)
         start = len(self.fill)
+        may_have_gaps = features.numbers.dtype.kind == "f" or bool(self.fences)
         divisor = np.where(self.scale == 0, np.inf, self.scale)
         for part in blocks(len(rows), start):
-            block = features.numbers.take(rows[part], axis=0).astype(np.float64, copy=False)
-            if features.numbers.dtype.kind == "f":
-                np.copyto(block, self.fill, where=np.isnan(block))
+            block = _take(features.numbers, rows[part], self.fences)
+            if may_have_gaps and (gaps := np.isnan(block)).any():
+                np.copyto(block, self.fill, where=gaps)
             with np.errstate(over="ignore", invalid="ignore"):
                 block -= self.offset
                 block /= divisor
@@ -95,7 +122,7 @@ class Encoding:
         for text, levels in zip(features.texts, self.levels):
             if len(levels) > 1:  # a constant column stays 0, and so does an unseen level
                 place = {level: start + i for i, level in enumerate(levels)}
-                places = [place.get(key(level), -1) for level in [*text.levels, MISSING_LEVEL]]
+                places = [place.get(name, -1) for name in [*text.names, MISSING_LEVEL]]
                 columns = np.array(places)[text.codes[rows]]
                 seen = np.flatnonzero(columns >= 0)
                 x[seen, columns[seen]] = 1
@@ -104,9 +131,20 @@ class Encoding:
 
     def to_json(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("fill", "offset", "scale")}
-        return {**arrays, "levels": self.levels}
+        return {**arrays, "levels": self.levels, "fences": self.fences}
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Encoding":
-        fill, offset, scale = np.array([record[n] for n in ("fill", "offset", "scale")], float)
-        return cls(fill, offset, scale, record["levels"])
+    def from_json(cls, record: dict[str, Any], schema: Schema) -> "Encoder":
+        fill, offset, scale = (
+            finite_numbers(record[name], len(schema.numbers), name)
+            for name in ("fill", "offset", "scale")
+        )
+        require((scale >= 0).all(), "a scale is negative")
+        levels = [distinct_words(words, "a column's levels") for words in record["levels"]]
+        require(len(levels) == len(schema.texts), "the levels do not match the text columns")
+        fences = [Fence(*fence) for fence in record.get("fences", ())]
+        for column, *numbers in fences:
+            require(type(column) is int and 0 <= column < len(fill), "a fence has no column")
+            limits = [*numbers[:2], *(stand_in or 0 for stand_in in numbers[2:])]
+            finite_numbers(limits, len(numbers), "a fence")
+        return cls(fill, offset, scale, levels, fences)

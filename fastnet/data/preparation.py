@@ -1,33 +1,47 @@
 """The way from a user's rows to a network's inputs, and from its outputs back."""
 
 import os
-from dataclasses import asdict, dataclass, replace
+import warnings
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from fastnet.data import tasks
-from fastnet.data.arrays import REAL_KINDS, as_array, is_frame, narrowed, require_finite
-from fastnet.data.encoding import Encoding
-from fastnet.data.examples import Categories, Features, Schema, key
+from fastnet.data.checks import distinct_words, finite_numbers, require
+from fastnet.data.encoding import Encoder
+from fastnet.data.examples import Features, Schema
+from fastnet.data.far_out import Fence, far_out_cells
 from fastnet.data.levels import warn_of_unseen
+from fastnet.data.read.arrays import (
+    REAL_KINDS,
+    as_array,
+    is_frame,
+    is_whole,
+    narrowed,
+    require_finite,
+)
+from fastnet.data.read.categories import Categories
+from fastnet.data.read.decoding import Decoding
+from fastnet.data.read.spelling import Spelling, key
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, listed, quoted
+from fastnet.settings.table import TASKS
 
-FORMAT = 1
+FORMAT = 2  # each has only added fields, so earlier ones are read as they are
 
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
-    """How one network's data were prepared. Without an `encoding`, inputs pass unchanged."""
+    """How one network's data were prepared. Without an `encoder`, inputs pass unchanged."""
 
     task: str
     n_features: int
     n_outputs: int
     classes: list[Any] | None
     schema: Schema | None = None
-    encoding: Encoding | None = None
+    encoder: Encoder | None = None
     target_offset: list[float] | None = None
     target_scale: list[float] | None = None
     columns: list[str] | None = None  # of the DataFrame that a bare network was fitted on
@@ -56,11 +70,12 @@ class Preparation:
 
     def features(self, raw: Any, dtype: DTypeLike) -> np.ndarray:
         """The inputs for rows or a file's path: (n, n_features), C-contiguous and finite."""
-        if self.schema is None or self.encoding is None:
+        if self.schema is None or self.encoder is None:
             return narrowed(self._bare_features(raw), dtype, "x")
-        features = _parse_features(raw, self.schema, self.encoding.levels)
-        warn_of_unseen(features, self.schema.texts, self.encoding.levels)
-        return self.encoding.apply(features, np.arange(len(features.numbers)), dtype)
+        features = _parse_features(raw, self.schema, self.encoder.levels)
+        warn_of_unseen(features, self.schema.texts, self.encoder.levels)
+        _warn_of_far_out(features.numbers, self.schema.numbers, self.encoder.fences)
+        return self.encoder.apply(features, np.arange(len(features.numbers)), dtype)
 
     def _bare_features(self, raw: Any) -> np.ndarray:
         x = as_array(raw, "x")
@@ -106,6 +121,13 @@ class Preparation:
             )
         return y
 
+    def class_counts(self, numbered: np.ndarray) -> dict[Any, int]:
+        """Rows per class; empty unless each row has exactly one class."""
+        if self.classes is None or self.task == "multilabel":
+            return {}
+        counts = np.bincount(numbered[:, 0], minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist()))
+
     def scaled(self, numbered: np.ndarray, dtype: DTypeLike) -> np.ndarray:
         if self.target_scale is not None:
             numbered = (numbered - np.array(self.target_offset)) / self.target_scale
@@ -113,6 +135,7 @@ class Preparation:
 
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         """Labels, or values in the user's units, from the linear outputs (n, n_outputs)."""
+        _require_finite_outputs(outputs)
         if self.task == "multiclass":
             return np.array(self.classes)[outputs.argmax(axis=1)]
         if self.classes is not None:
@@ -125,6 +148,7 @@ class Preparation:
         """(n, classes) in the order of `classes`; for multilabel, (n, targets)."""
         if self.task == "regression":
             raise InputError("A regression network gives no probabilities. Use predict.")
+        _require_finite_outputs(outputs)
         logits = outputs.astype(np.float64)
         if self.task == "multiclass":
             odds = np.exp(logits - logits.max(axis=1, keepdims=True))
@@ -136,23 +160,75 @@ class Preparation:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            **vars(self),
+            **{name: value for name, value in vars(self).items() if name != "encoder"},
             "format": FORMAT,
-            "schema": self.schema and asdict(self.schema),
-            "encoding": self.encoding and self.encoding.to_json(),
+            "schema": self.schema and self.schema.to_json(),
+            "encoding": self.encoder and self.encoder.to_json(),
         }
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Preparation":
         try:
             fields = dict(record)
-            if fields.pop("format") == FORMAT:
-                fields["schema"] = fields["schema"] and Schema(**fields["schema"])
-                fields["encoding"] = fields["encoding"] and Encoding.from_json(fields["encoding"])
-                return cls(**fields)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"The record of the data's preparation is damaged: {error}") from None
+            if fields.pop("format") <= FORMAT:
+                encoder = fields.pop("encoding")
+                if fields["schema"] is not None or encoder is not None:
+                    schema = fields["schema"] = Schema.from_json(fields["schema"])
+                    fields["encoder"] = Encoder.from_json(encoder, schema)
+                preparation = cls(**fields)
+                preparation._check_inputs()
+                preparation._check_outputs()
+                return preparation
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The record of the data's preparation is damaged: {error}. Save the network again."
+            ) from None
         raise InputError("This network was saved by a newer fastnet. Upgrade to load it.")
+
+    def _check_inputs(self) -> None:
+        require(type(self.n_features) is int and self.n_features > 0, "n_features is no count")
+        widths = [self.encoder.n_features] if self.encoder else []
+        if self.columns is not None:
+            widths.append(len(distinct_words(self.columns, "columns")))
+        for width in widths:
+            require(width == self.n_features, f"it makes {width} inputs, not {self.n_features}")
+
+    def _check_outputs(self) -> None:
+        task, n_outputs, classes = self.task, self.n_outputs, self.classes
+        require(task in TASKS, f"the task {quoted(task)} is unknown")
+        require(type(n_outputs) is int and n_outputs > 0, "n_outputs is no count")
+        if task == "regression":
+            require(classes is None, "a regression has classes")
+        else:
+            require((task == "binary") == (n_outputs == 1), f"n_outputs does not suit task {task}")
+            n_classes = n_outputs if task == "multiclass" else 2
+            is_sound = isinstance(classes, list) and len(classes) == len(set(classes)) == n_classes
+            require(is_sound, f"classes is not a list of {n_classes:,} distinct labels")
+        if self.target_offset is not None or self.target_scale is not None:
+            require(task == "regression", "classes have a target_scale")
+            finite_numbers(self.target_offset, n_outputs, "target_offset")
+            scale = finite_numbers(self.target_scale, n_outputs, "target_scale")
+            require((scale > 0).all(), "target_scale is not positive")
+
+
+def _require_finite_outputs(outputs: np.ndarray) -> None:
+    if np.isfinite(outputs).all():
+        return
+    rows = np.flatnonzero(~np.isfinite(outputs).all(axis=1))
+    raise InputError(
+        f"The network's outputs are not finite for {len(rows):,} of "
+        f"{counted(len(outputs), 'row')}, first for row {rows[0]} (from 0). Its weights are NaN or "
+        "huge, as after training that diverged, or the inputs are huge. Train it again with a "
+        "lower lr, or check those rows."
+    )
+
+
+def _warn_of_far_out(numbers: np.ndarray, names: list[str], fences: list[Fence]) -> None:
+    if found := far_out_cells([numbers], names, fences):
+        warnings.warn(
+            f"Far-out cells are replaced, as they were in training: {found}.",
+            stacklevel=6,  # the caller of Network.predict
+        )
 
 
 def _names(frame: Any) -> list[str]:
@@ -169,18 +245,23 @@ def _parse_features(raw: Any, schema: Schema, levels: list[list[str]]) -> Featur
         if raw.dtype.kind in REAL_KINDS and raw.shape[1] == len(schema.numbers) == len(schema.used):
             require_finite(raw, "x", allow_gaps=True)
             return Features(raw, [])
-    from fastnet.data.frames import table_in_memory  # pandas and pyarrow are slow to import
-    from fastnet.data.roles import features_like
-    from fastnet.data.sources import read_rows
+    # These bring pandas and pyarrow, which are slow to import.
+    from fastnet.data.read.files import read_rows
+    from fastnet.data.read.frames import table_in_memory
+    from fastnet.data.table_features import features_like
 
-    table = read_rows(raw, schema) if is_path else table_in_memory(raw, "x")
+    if is_path:
+        table = read_rows(raw, schema.used, schema.texts, Decoding(schema.text_encoding))
+    else:
+        table = table_in_memory(raw, "x")
     return features_like(table, schema, levels)
 
 
 def _class_indices(labels: Categories, classes: list[Any]) -> np.ndarray:
     exact = {label: i for i, label in enumerate(classes)}
-    alike = {key(label): i for label, i in exact.items()}
-    indices = [exact.get(label, alike.get(key(label), -1)) for label in labels.levels]
+    name = Spelling.of_values(classes).name
+    alike = {name(label): i for label, i in exact.items()}
+    indices = [exact.get(label, alike.get(name(label), -1)) for label in labels.levels]
     if -1 in indices:
         raise InputError(
             f"The label {quoted(labels.levels[indices.index(-1)])} is not among those of the "
@@ -195,7 +276,7 @@ def _task_for_outputs(y: tasks.Targets, n_outputs: int) -> str:
         return "binary" if task == "binary" or isinstance(y, Categories) else "regression"
     if tasks.shape_of(y)[1] > 1:
         return task
-    return "multiclass" if isinstance(y, Categories) or tasks.is_whole(y) else "regression"
+    return "multiclass" if isinstance(y, Categories) or is_whole(y) else "regression"
 
 
 def _classes_for_outputs(y: tasks.Targets | None, task: str, n_outputs: int) -> list[Any] | None:
@@ -205,7 +286,7 @@ def _classes_for_outputs(y: tasks.Targets | None, task: str, n_outputs: int) -> 
     if y is None or (task == "multiclass" and tasks.shape_of(y)[1] > 1):
         return indices
     labels = tasks.as_labels(y).levels
-    if len(labels) == len(indices) and (isinstance(y, Categories) or tasks.is_whole(y)):
+    if len(labels) == len(indices) and (isinstance(y, Categories) or is_whole(y)):
         return labels
     if set(labels) <= set(indices):
         return indices

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fastnet.data.limits import check_shape
-from fastnet.data.table import Column, Table, column_names
+from fastnet.data.read.limits import check_shape
+from fastnet.data.read.table import Column, Table, column_names
 from fastnet.plumbing.errors import InputError
 
 NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
@@ -47,6 +47,6 @@ def _column(series: pd.Series) -> Column:
     if kind in NUMBER_KINDS:
         return series.where(series.notna(), None).to_numpy(np.float64, na_value=np.nan)
     if kind != "string":
-        series = series.astype(object).map(str, na_action="ignore")
+        series = series.astype(object).map(str, na_action="ignore").astype(object)
     text = pa.array(series, pa.large_string(), from_pandas=True)
     return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])

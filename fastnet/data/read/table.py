@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastnet.data.examples import Notation, key
+from fastnet.data.read.notation import Notation
+from fastnet.data.read.spelling import key
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed, quoted
 
@@ -27,16 +28,20 @@ class Table:
     typed: bool = False  # whether text is text by its owner's choice, as in a DataFrame
     separator: str | None = None
     decimal_marks: frozenset[str] = frozenset()  # those that some cell is known to use
-    categorical: frozenset[str] = frozenset()
+    categorical: frozenset[str] = frozenset()  # by their dtype, or by the user's word
     notes: list[str] = field(default_factory=list)
+    doubt: str = ""  # why its names may not be what the user sees in the file
     notations: dict[str, Notation] = field(default_factory=dict)  # filled as numbers are read
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def error(self, row: int, name: str, complaint: str) -> InputError:
+    def shown(self, row: int, name: str) -> str:
         cell = self.columns[name][row]
-        shown = quoted(cell.item() if isinstance(cell, np.generic) else cell.as_py())
+        return quoted(cell.item() if isinstance(cell, np.generic) else cell.as_py())
+
+    def error(self, row: int, name: str, complaint: str) -> InputError:
+        shown = self.shown(row, name)
         return InputError(
             f"{self.source}, {self.place(row)}, column {quoted(name)}: {shown} {complaint}"
         )
@@ -80,7 +85,7 @@ class Table:
 
     def listing(self) -> str:
         if self.named:
-            return f"Its columns are {listed(self.columns, 100)}."
+            return f"Its columns are {listed(self.columns, 100)}.{self.doubt and f' {self.doubt}.'}"
         notes = "".join(f" {note}." for note in self.notes)
         return (
             f"It has no header, so its columns go by position, from 0 to {len(self.columns) - 1} "

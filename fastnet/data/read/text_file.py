@@ -2,18 +2,18 @@
 
 import csv
 import io
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
-from fastnet.data.large_text import read_regular_columns
-from fastnet.data.layout import body_of, usual_width
-from fastnet.data.notation import is_number
-from fastnet.data.records import Record, fill, outline
-from fastnet.data.streams import open_unpacked, read_blocks
-from fastnet.data.table import Table
+from fastnet.data.read.decoding import FALLBACK, Decoding, choose_codec
+from fastnet.data.read.large_text import read_regular_columns
+from fastnet.data.read.notation import is_number
+from fastnet.data.read.placement import body_of, usual_width
+from fastnet.data.read.records import Record, fill, outline
+from fastnet.data.read.streams import open_unpacked
+from fastnet.data.read.table import Table
 from fastnet.plumbing.errors import InputError
 
 SEPARATORS = "\t;|, :^~\x1f"  # on equal evidence the earlier wins; a space stands for any gap
@@ -23,8 +23,11 @@ FEWEST_SAMPLE_LINES = 8
 LONGEST_LINE = 2**22
 
 
-def read_text(path: Path, wanted: Sequence[str], labels: Sequence[str] = ()) -> Table:
-    encoding = _encoding(path)
+def read_text(
+    path: Path, wanted: Sequence[str], verbatim: Sequence[str], decoding: Decoding
+) -> Table:
+    known = choose_codec(path, decoding)
+    encoding = known or FALLBACK
 
     def lines() -> Iterator[str]:
         with io.TextIOWrapper(open_unpacked(path), encoding, newline="") as text:
@@ -39,23 +42,38 @@ def read_text(path: Path, wanted: Sequence[str], labels: Sequence[str] = ()) -> 
     try:
         head, is_whole = _head(lines())
         separator = _separator(head)
-        sample = _sample(_records(path, lines(), separator), None if is_whole else len(head))
+        width = _full_width(head) if separator == "\t" else None
+
+        def records() -> Iterator[Record]:
+            return _without_doubled_tabs(_records(path, lines(), separator), width)
+
+        sample = _sample(records(), None if is_whole else len(head))
         _refuse_quoted_lines(path, head, sample)
-        table, layout = outline(str(path), sample, wanted, separator)
+        table, placement = outline(str(path), sample, wanted, separator)
+        if not known:
+            table.doubt = (
+                f"The file is not UTF-8, so it was read as {FALLBACK}. If its text looks garbled, "
+                "name its encoding, as in --encoding gbk"
+            )
+            table.notes.append(table.doubt)
 
         def data() -> Iterator[Record]:
-            return islice(_records(path, lines(), separator), layout.start, None)
+            return islice(records(), placement.start, None)
 
-        is_simple = separator != " " and not any(f'{separator} "' in line for line in head)
-        if not is_whole and is_simple:
-            columns = read_regular_columns(path, encoding, table, sample[layout.start :], labels)
+        def ends_blank(n_rows: int) -> bool:
+            last = deque((line for line in lines() if line.strip("\r\n")), n_rows)
+            return not any(_records(path, last, separator))
+
+        if not is_whole and separator != " ":
+            body = sample[placement.start :]
+            columns = read_regular_columns(path, encoding, table, body, verbatim, ends_blank)
             if columns:
                 table.columns = columns
                 table.place = lambda row: f"line {next(islice(data(), row, None))[0]}"
                 return table
         return fill(table, data(), "line")
     except UnicodeError:
-        raise _not_text(path) from None
+        raise _not_text(path, known) from None
 
 
 def _refuse_quoted_lines(path: Path, head: list[str], sample: list[Record]) -> None:
@@ -71,27 +89,12 @@ def _refuse_quoted_lines(path: Path, head: list[str], sample: list[Record]) -> N
         )
 
 
-def _not_text(path: Path) -> InputError:
+def _not_text(path: Path, codec: str | None) -> InputError:
+    tried = codec.removesuffix("-sig") if codec else f"UTF-8 or {FALLBACK}"
     return InputError(
-        f"{path} is not text in UTF-8, UTF-16 (with a byte-order mark) or cp1252, nor an xlsx, "
-        "parquet or npz file. Save it as CSV in UTF-8."
+        f"{path} is not text in {tried}, nor an xlsx, parquet or npz file. Name its encoding, as "
+        "in --encoding gbk or --encoding utf-16-le, or save it as CSV in UTF-8."
     )
-
-
-def _encoding(path: Path) -> str:
-    """Judged on the first stretch that is not ASCII, since a large file must not be held whole."""
-    telling = b""
-    for block in read_blocks(path):  # to its end, so that the size is checked before any parsing
-        if len(telling) < SAMPLE_CHARACTERS and not block.isascii():
-            telling += block
-        elif telling and not telling[-1:].isascii():
-            telling += block[:8]  # the rest of a character that the block's end has cut
-    # No threshold, as a table is not prose; and cp1252 last, as it fits nearly any bytes.
-    matches = from_bytes(telling, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1e9)
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is None:
-        raise _not_text(path)
-    return match.encoding.replace("utf_8", "utf_8_sig")
 
 
 def _head(lines: Iterator[str]) -> tuple[list[str], bool]:
@@ -141,6 +144,21 @@ def _separator(head: list[str]) -> str:
         return len(regular) / len(rows) + 0.5 * tidiness / len(cells)
 
     return max((s for s in SEPARATORS if s in text), key=merit, default=",")
+
+
+def _full_width(head: list[str]) -> int | None:
+    """How many cells the rows of a tab file have where none is empty."""
+    rows = body_of([line.rstrip("\r\n").split("\t") for line in head if line.strip()])
+    full = [row for row in rows if len(row) > 1 and all(row)]
+    return usual_width(full) if full else None
+
+
+def _without_doubled_tabs(records: Iterator[Record], width: int | None) -> Iterator[Record]:
+    """Tabs also line columns up. A row that is full without its empty cells has no gaps."""
+    for line, row in records:
+        if width and len(row) > width == len(row) - row.count(""):
+            row = list(filter(None, row))
+        yield line, row
 
 
 def _records(path: Path, lines: Iterable[str], separator: str) -> Iterator[Record]:
