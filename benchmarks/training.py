@@ -2,10 +2,12 @@
 
 import numpy as np
 
+import fastnet
 from benchmarks.peak import peak_gflops
-from benchmarks.peers import PEERS, contenders, start, with_numpy
+from benchmarks.peers import PEERS, contenders, start
 from benchmarks.rows import verdict
 from benchmarks.work import REPEATS, Work, seconds_of
+from fastnet.kernels.random import epoch_order
 
 # Features, depth, width, batch.
 SHAPES = [
@@ -26,12 +28,19 @@ NARROW_CPU = [(8, 3, 8, 32), (64, 4, 32, 32), (64, 8, 64, 32), (784, 4, 256, 128
 SETUPS = [("relu", "sgd"), ("tanh", "adam")]
 
 
-def require_same_training(work):
-    """The peers must agree with each other, or they are not timing the same work."""
-    begin = start(work, 1, 4)
-    wanted = with_numpy(work, *begin)()
+def require_same_training(work, steps=4):
+    """Each peer must give fastnet's losses, or it is not timing the same work."""
+    x, y = work.data
+    weights, _ = start(work, 1, steps)
+    epoch_order(order := np.empty(len(x), np.int32), 0, 0)
+    batches = order[: steps * work.batch].reshape(-1, work.batch)  # fastnet's, within one epoch
+    net = fastnet.Network(work.sizes, activation=work.activation, task="multiclass")
+    for ours, theirs in zip(net.weights, weights):
+        ours[...] = theirs[0].T
+    settings = {"optimizer": work.optimizer, "lr": work.lr, "batch_size": work.batch}
+    losses = net.fit(x, y, steps=len(batches), log_every=1, **settings).curves.loss[:-1]
     for peer in PEERS.values():
-        np.testing.assert_allclose(peer(work, *begin)(), wanted, rtol=1e-3)
+        np.testing.assert_allclose(peer(work, weights, batches)().ravel(), losses, rtol=2e-5)
 
 
 def race(work):

@@ -10,6 +10,7 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import quoted
 from fastnet.settings.keywords import takes
 from fastnet.settings.table import SETTINGS, SWEPT
+from fastnet.store.read import open_folders
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -64,7 +65,7 @@ def load(path: PathLike | Sequence[PathLike]) -> Results:
     >>> fastnet.load("results/depth").axes
     ['depth']
     """
-    return Results.of_folders([path] if isinstance(path, str | os.PathLike) else list(path))
+    return Results(open_folders([path] if isinstance(path, str | os.PathLike) else path))
 
 
 @takes(SETTINGS, swept=SWEPT | {"seed": SETTINGS["seed"]})

@@ -192,7 +192,7 @@ def test_an_edit_to_any_kernel_moves_the_cache(tmp_path):
 
     before = cache_folder()
     assert cache_folder() == before != cache_folder(NUMBA_CPU_NAME="generic")
-    with (copy / "kernels" / "elementary.py").open("a") as file:
+    with (copy / "kernels" / "simd" / "elementary.py").open("a") as file:
         file.write("# edited\n")
     assert cache_folder() != before
 

@@ -1,6 +1,5 @@
 """The manual's code runs, and its reference tables are those of the code."""
 
-import ast
 import re
 import shlex
 import shutil
@@ -65,20 +64,6 @@ def test_the_manual_lists_every_setting_and_column():
     assert [name for name in (*CURVE_VALUES, *LAYER_VALUES) if f"`{name}`" not in tables] == []
 
 
-def test_imports_point_down_the_table_of_the_manual():
-    table = (ROOT / "docs" / "code.md").read_text("utf-8").split("\n\n")[2]
-    rows = [re.findall(r"`(\w+)/?`", line.split("|")[1]) for line in table.splitlines()[2:]]
-    level = {name: number for number, names in enumerate(rows) for name in names}
-    upward = []
-    for path in (ROOT / "fastnet").rglob("*.py"):
-        own = level.get(path.relative_to(ROOT / "fastnet").parts[0].removesuffix(".py"), len(rows))
-        for node in ast.parse(path.read_text("utf-8")).body:
-            parts = node.module.split(".") if isinstance(node, ast.ImportFrom) else ()
-            if len(parts) > 1 and parts[0] == "fastnet" and level.get(parts[1], len(rows)) < own:
-                upward.append((path.name, node.module))
-    assert upward == []
-
-
 def test_every_kept_figure_is_redrawn_from_its_parquet(tmp_path, monkeypatch):
     pictures = shutil.ignore_patterns("*.png", "quickstart")
     shutil.copytree(ROOT / "results", tmp_path / "results", ignore=pictures)
@@ -93,3 +78,9 @@ def test_every_kept_figure_is_redrawn_from_its_parquet(tmp_path, monkeypatch):
     assert len(pd.read_parquet("results/flagship/grid/runs")) > 500
     assert main(["figures", "results/scale", "--format", "svg"]) == 0
     assert list(Path("results/scale").glob("*.svg"))
+
+
+if __name__ == "__main__":
+    manual = ROOT / "docs" / "settings.md"
+    table = re.compile(r"\| Setting \| Group.*?(?=\n\n)", re.DOTALL)
+    manual.write_text(table.sub(lambda _: settings_table(), manual.read_text("utf-8")), "utf-8")

@@ -23,7 +23,9 @@ def ids(**settings):
 
 
 def values(*names, **settings):
-    configs = {config["config_id"]: config for config in plan(**settings).configs}
+    planned = plan(**settings)
+    runs = {run.run_id: run for family in planned.families for run in family.runs}
+    configs = {runs[run_id].config_id: runs[run_id].config for run_id in planned.run_ids}
     return [tuple(config[name] for name in names) for config in configs.values()]
 
 

@@ -27,13 +27,13 @@ def first_layer(**settings):
 @pytest.mark.parametrize("name", INITS)
 def test_variance_and_shape_of_the_draw(name):
     weights, biases = first_layer(init=name)
-    variance = VARIANCES.get(name, INITS[name].variance(FAN_OUT, FAN_IN))
+    variance = VARIANCES[name]  # for a new init, work it out by hand
     assert (weights**2).mean() == pytest.approx(variance, rel=0.015)
     if name.endswith(("uniform", "default")):
         assert abs(weights).max() == pytest.approx(np.sqrt(3 * variance), rel=1e-3)
     elif name.endswith("normal"):
         assert abs(weights).max() > 3.8 * np.sqrt(variance)
-    assert (biases**2).mean() == pytest.approx(variance * INITS[name].draws_biases, rel=0.2)
+    assert (biases**2).mean() == pytest.approx(variance * (name == "torch_default"), rel=0.2)
 
 
 @pytest.mark.parametrize("name", ["he_normal", "torch_default"])

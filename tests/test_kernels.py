@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -131,6 +132,17 @@ def test_with_numba_limited_to_avx2():
         "import sys, pytest; from fastnet.kernels.simd.machine import VECTOR_BYTES;"
         "assert VECTOR_BYTES == 32; sys.exit(pytest.main(sys.argv[1:]))"
     )
-    command = [sys.executable, "-c", script, "-q", "-p", "no:cacheprovider", __file__]
+    remedies = f"{Path(__file__).with_name('test_remedies.py')}::test_thirty_steps_match_pytorch"
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "-q",
+        "-n0",
+        "-p",
+        "no:cacheprovider",
+        __file__,
+        remedies,
+    ]
     done = subprocess.run(command, env=os.environ | AVX2, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

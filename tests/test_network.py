@@ -93,8 +93,7 @@ def test_where_the_loop_returns_to_python_changes_nothing(monkeypatch):
     x, y = problem(np.random.default_rng(0), "regression", 300, 5, 2)
     histories = []
     for seconds in 10, 1e-9:
-        monkeypatch.setattr("fastnet.network.training.SLICE_SECONDS", seconds)
-        monkeypatch.setattr("fastnet.kernels.engine.SLICE_SECONDS", seconds)
+        monkeypatch.setattr("fastnet.training.cost.SLICE_SECONDS", seconds)
         net = Network([5, 9, 2], task="regression", dropout=0.1)
         histories.append(net.fit(x, y, validation=(x, -y), steps=45))
     np.testing.assert_array_equal(histories[0].curves, histories[1].curves)
@@ -184,14 +183,17 @@ def test_labels_survive_pickling():
         (lambda: Network([3, 10**6, 10**6, 1]), "parameters needs"),
         (lambda: Network([3, 1]).fit(X, Y, dropout=0.1), "dropout is a model setting"),
         (lambda: Network([3, 1]).fit(X, Y[:5]), "6 rows and y has 5"),
-        (lambda: Network([4, 1]).fit(X, Y), "4"),
+        (lambda: Network([4, 1]).fit(X, Y), r"network takes \(samples, 4\)"),
         (lambda: Network([3, 1]).fit(X, Y, lr=[0.1, 1]), "lr must be a number"),
         (lambda: Network([3, 1]).fit(X, Y, patience=3), "no validation rows"),
         (lambda: Network([3, 1]).fit(X, Y, validation=X), "validation must be"),
         (lambda: Network([3, 1]).fit(X, Y, steps=10**14, log_every=1), "raise log_every"),
         (lambda: Network([3, 2, 1], norm="batch").fit(X, Y, batch_size=1), "at least 2"),
         (lambda: Network([1, 1]).fit([[np.nan]], [1]), "(?i)nan"),
-        (lambda: Network([3, 3], task="multiclass").fit(X, [0, 1, 2, 3, 4, 5]), "3"),
+        (
+            lambda: Network([3, 3], task="multiclass").fit(X, [0, 1, 2, 3, 4, 5]),
+            "6 labels .* with 3 outputs",
+        ),
         (lambda: Network.load("absent.npz"), "no file"),
         (lambda: Network.load(__file__), "not written by Network.save"),
     ],

@@ -140,5 +140,5 @@ def test_the_layers_of_a_deep_network_take_no_more_room_a_row():
 
 def test_verdicts_are_the_same_however_many_runs_are_read_at_once(folder, monkeypatch):
     wanted = fastnet.load(folder).verdicts()
-    monkeypatch.setattr("fastnet.results.BATCH_ROWS", 70)
+    monkeypatch.setattr("fastnet.analysis.reader.BATCH_ROWS", 70)
     pd.testing.assert_frame_equal(fastnet.load(folder).verdicts(), wanted)

@@ -56,7 +56,7 @@ def test_a_rerun_deletes_only_a_folder_that_the_study_made(tmp_path, capsys):
     assert command.main(["scale", "chain", "--small", "--out", str(tmp_path)]) == 2
     assert "not made by a study" in capsys.readouterr().err
     assert mine.exists() and not stale.exists()
-    with pytest.raises(SystemExit, match="2"):
+    with pytest.raises(SystemExit, match=r"^2$"):
         command.main(["..", "--out", str(tmp_path)])
 
 

@@ -51,7 +51,11 @@ def judged(**settings):
 
 @pytest.fixture(scope="module")
 def runs():
-    tables = (judged(data=data, **case).assign(fate=fate) for data in DATA for fate, case in CASES)
+    tables = (
+        judged(data=data, **case).assign(fate=fate, case=number)
+        for data in DATA
+        for number, (fate, case) in enumerate(CASES)
+    )
     return pd.concat(tables, ignore_index=True)
 
 
@@ -59,6 +63,8 @@ def test_nineteen_verdicts_in_twenty_are_right(runs):
     assert runs["config_id"].nunique() == len(DATA) * len(CASES)
     wrong = runs[runs["verdict"] != runs["fate"]]
     assert len(wrong) <= 0.05 * len(runs), wrong[["data", "fate", "evidence"]].to_string()
+    by_case = (runs["verdict"] == runs["fate"]).groupby(runs["case"]).mean()
+    assert by_case.min() >= 0.75, CASES[by_case.idxmin()]
 
 
 def test_no_run_that_learned_is_called_failed(runs):

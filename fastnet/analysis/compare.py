@@ -14,10 +14,9 @@ from fastnet.analysis.axes import (
     values_of,
     without_effect,
 )
-from fastnet.analysis.labels import spell
 from fastnet.analysis.summary import half_widths, higher_is_better, on_edge, resolution
 from fastnet.plumbing.errors import InputError
-from fastnet.plumbing.wording import counted, joined
+from fastnet.plumbing.wording import counted, joined, spell
 from fastnet.settings.table import SETTINGS
 
 SIDE = ("lr", "edge", "config_id", "n_diverged", "n_runs")

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fastnet.analysis.axes import matching, values_of
-from fastnet.analysis.labels import named, spell
+from fastnet.analysis.labels import named
 from fastnet.plumbing.blas import one_blas_thread
+from fastnet.plumbing.wording import spell
 
 MOST_VALUES = 24  # of one setting, that conditions are made from
 LEADS = 4  # the most telling conditions, each of which is tried with every pair of others

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from fastnet.plumbing.wording import counted, joined
+from fastnet.plumbing.wording import counted, joined, spell
 from fastnet.settings import corrections
 from fastnet.settings.table import READING, SETTINGS
 
@@ -15,23 +15,6 @@ from fastnet.settings.table import READING, SETTINGS
 TREATMENT = ("task", "val_fraction", "folds", "split_seed", "test_fraction", "standardize")
 SUPERSEDED = ", old arithmetic"
 Sweep = dict[str, Any]
-
-
-def spell(value: Any, digits: int = 4) -> str:
-    """A setting's value as a user would type it, with nothing in it that steers a terminal."""
-    if pd.isna(value):
-        return "none"
-    if isinstance(value, float):
-        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:.{digits}g}"
-    if isinstance(value, str):
-        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in value) or "none"
-    return str(value).lower()
-
-
-def spell_score(value: float) -> str:
-    if pd.isna(value):
-        return ""
-    return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1000 else f"{value:.2g}"
 
 
 def named(setting: str, value: Any) -> str:

@@ -13,10 +13,9 @@ from typing import Any
 import pandas as pd
 
 from fastnet.analysis.axes import matching, values_of
-from fastnet.analysis.labels import spell
 from fastnet.kernels.records import STATUSES
 from fastnet.plumbing.errors import InputError, unknown
-from fastnet.plumbing.wording import joined, quoted
+from fastnet.plumbing.wording import joined, quoted, spell
 from fastnet.settings.table import SETTINGS, SWEPT
 
 ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}

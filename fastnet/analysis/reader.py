@@ -1,6 +1,5 @@
 """A sweep's tables, and the questions that they answer. Nothing is read until it is asked for."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -18,8 +17,8 @@ from fastnet.analysis.theory import predict
 from fastnet.diagnosis.symptoms import CURVE_COLUMNS, LAYER_COLUMNS, symptoms
 from fastnet.diagnosis.verdicts import judge
 from fastnet.plumbing.errors import InputError
-from fastnet.plumbing.wording import counted, joined
-from fastnet.store.read import Source, open_folders
+from fastnet.plumbing.wording import counted, joined, spell
+from fastnet.store.read import Source
 
 FINEST_FIRST = ("n_logged", "descending"), ("eval_every", "ascending"), ("run_id", "ascending")
 BATCH_ROWS = 200_000  # of the layers table, that are worked on at once
@@ -45,11 +44,6 @@ class Reader:
     @cached_property
     def _records(self) -> list[labels.Sweep]:
         return self.source.sweeps() if self._whole is None else self._whole._records
-
-    @classmethod
-    def of_folders(cls, paths: Sequence[str | os.PathLike[str]]) -> Self:
-        """Every run in some result folders."""
-        return cls(open_folders(paths))
 
     @property
     def whole(self) -> Self:
@@ -293,6 +287,6 @@ class Reader:
         n_configurations = self._stored["config_id"].nunique()
         return (
             f"<Results: {counted(len(self), 'run')} of {counted(n_configurations, 'configuration')}"
-            f" on {joined(map(labels.spell, self.sweeps))}"
+            f" on {joined(map(spell, self.sweeps))}"
             f"{f'; varying {joined(self.axes)}' if self.axes else ''}>"
         )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastnet.analysis.labels import spell
+from fastnet.plumbing.wording import spell
 
 RECTIFIERS = ("relu", "leaky_relu", "gelu", "silu", "softplus")
 LEVEL_INITS = ("lecun", "xavier", "orthogonal")

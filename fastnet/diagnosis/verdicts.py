@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fastnet.analysis.labels import spell
 from fastnet.diagnosis import advice
+from fastnet.plumbing.wording import spell
 
 VERDICTS = ("healthy", "vanishing", "exploding", "dead", "saturated", "stalled")
 

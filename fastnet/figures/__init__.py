@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastnet.figures.charts import Mark, Panel, draw_charts, save_chart
+    from fastnet.figures.chart import Mark, Panel
+    from fastnet.figures.charts import draw_charts, save_chart
     from fastnet.figures.curves import loss_curves, score_by_rate
     from fastnet.figures.files import draw_all
     from fastnet.figures.heat import gradient_heat_map

@@ -15,7 +15,7 @@ from matplotlib.ticker import NullLocator
 
 from fastnet.analysis.labels import named
 from fastnet.figures import scales
-from fastnet.figures.charts import Chart, Mark, Panel
+from fastnet.figures.chart import Chart, Mark, Panel
 from fastnet.figures.colours import FAINT_INK, INK, colours_for
 from fastnet.figures.sheet import EDGE, HANDLE
 from fastnet.figures.style import (

@@ -56,6 +56,7 @@ def chosen(
 ) -> Iterator[tuple[list[Path], "Reader"]]:
     """The runs that meet the conditions: of each result folder, or with `out` of all as one."""
     from fastnet.analysis.reader import Reader  # pandas is too slow an import for --help
+    from fastnet.store.read import open_folders
 
     if folders == DEFAULT and not result_folders(*DEFAULT):
         raise InputError(
@@ -66,7 +67,7 @@ def chosen(
     groups = [found] if out else [[folder] for folder in found]
     for group in groups:
         try:
-            results = Reader.of_folders(group)
+            results = Reader(open_folders(group))
             for condition in where:
                 results = results.where(condition)
             results.runs  # noqa: B018 (an empty folder is refused here, where it can be named)

@@ -18,12 +18,12 @@ from fastnet.analysis.axes import (
     position,
     values_of,
 )
-from fastnet.analysis.labels import named, repeats, spell, unscored
+from fastnet.analysis.labels import named, repeats, unscored
 from fastnet.analysis.reader import Reader
 from fastnet.analysis.summary import summarise
 from fastnet.figures.colours import INK, colours_for
 from fastnet.plumbing.errors import InputError, unknown
-from fastnet.plumbing.wording import joined
+from fastnet.plumbing.wording import joined, spell
 from fastnet.settings.table import SETTINGS
 
 PANELS = {"columns": ("activation",), "rows": ("init",)}

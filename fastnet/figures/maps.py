@@ -11,7 +11,6 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from fastnet.analysis.labels import spell_score
 from fastnet.analysis.reader import Reader
 from fastnet.analysis.summary import higher_is_better
 from fastnet.figures import scales
@@ -19,6 +18,7 @@ from fastnet.figures.colours import INK, VERDICT_COLOURS
 from fastnet.figures.layout import PANELS, Layout, View, view_of
 from fastnet.figures.sheet import Sheet
 from fastnet.figures.style import styled
+from fastnet.plumbing.wording import spell_score
 
 CELL, BARE_CELL = (0.8, 0.36), (0.25, 0.16)  # inches, with and without a text in it
 MOST_TEXTS, MOST_TEXTS_ACROSS = 600, 20

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from fastnet.analysis.labels import spell
+from fastnet.plumbing.wording import spell
 
 LONGEST_LABEL = 28
 

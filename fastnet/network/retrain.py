@@ -8,7 +8,8 @@ from fastnet.data.dataset import load_dataset
 from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.version import __version__
-from fastnet.settings.config import activations_of, is_unset, parse_single
+from fastnet.plumbing.wording import is_unset
+from fastnet.settings.config import activations_of, parse_single
 from fastnet.settings.corrections import corrections_for, is_outdated
 from fastnet.settings.table import DATA, MODEL, READING, SOURCES
 

@@ -8,12 +8,12 @@ import pandas as pd
 
 from fastnet.analysis.axes import MAIN
 from fastnet.analysis.groups import conditions_on, describe
-from fastnet.analysis.labels import all_named, repeats, spell, spell_score, unscored
+from fastnet.analysis.labels import all_named, repeats, unscored
 from fastnet.analysis.reader import Reader
 from fastnet.analysis.summary import higher_is_better, on_edge, summarise
 from fastnet.diagnosis.symptoms import progress
 from fastnet.diagnosis.verdicts import GOOD_ACCURACY_GAIN, SOME_LOSS_GAIN, VERDICTS
-from fastnet.plumbing.wording import counted
+from fastnet.plumbing.wording import counted, spell, spell_score
 
 
 class Ranking(NamedTuple):

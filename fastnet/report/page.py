@@ -9,10 +9,10 @@ from importlib.resources import files
 import pandas as pd
 
 from fastnet.analysis.axes import MAIN
-from fastnet.analysis.labels import Sweep, spell
+from fastnet.analysis.labels import Sweep
 from fastnet.analysis.reader import Reader
 from fastnet.figures.colours import VERDICT_COLOURS
-from fastnet.plumbing.wording import counted
+from fastnet.plumbing.wording import counted, spell
 from fastnet.report.findings import outcomes, rank
 from fastnet.report.terminal import is_quick_to_diagnose
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
-
 from fastnet.catalogue.activations import ACTIVATIONS, Activation
 from fastnet.catalogue.formula import Formula
 from fastnet.catalogue.inits import Init
@@ -15,6 +13,7 @@ from fastnet.catalogue.optimizers import OPTIMIZERS, Optimizer
 from fastnet.catalogue.own import stored_activation
 from fastnet.plumbing.digest import digest
 from fastnet.plumbing.errors import InputError, unknown
+from fastnet.plumbing.wording import is_unset
 from fastnet.settings import parse
 from fastnet.settings.setting import Setting
 from fastnet.settings.table import MODEL, RIVALS, SETTINGS, SWEPT
@@ -89,13 +88,6 @@ class Config(Mapping[str, Any]):
 
 _stacked = itemgetter("activation_code", *(s.name for s in SWEPT.values() if s.stacked))
 _unstacked_model = itemgetter(*(s.name for s in MODEL.values() if not s.stacked))
-
-
-def is_unset(value: Any) -> bool:
-    """None, or any of the ways in which pandas hands back a null cell."""
-    if isinstance(value, float | np.floating):
-        return bool(value != value)
-    return value is None or type(value).__name__ == "NAType"
 
 
 def is_left_out(name: str, value: Any) -> bool:

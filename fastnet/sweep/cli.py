@@ -124,8 +124,9 @@ def _sweep(flags: dict[str, Any]) -> None:
         print(f"\n{ranking(results)}\n\nTables: {out}", flush=True)
     if draws:
         from fastnet.figures import draw_all
+        from fastnet.store.read import open_folders
 
-        draw_all(Reader.of_folders([out]), Path(out).expanduser() / "figures")
+        draw_all(Reader(open_folders([out])), Path(out).expanduser() / "figures")
         if not quiet:
             print(f"Figures: {Path(out) / 'figures'}\nReport: python -m fastnet.report {out}")
 
