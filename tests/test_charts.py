@@ -8,8 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastnet
+from fastnet.figures.chart import KINDS, Chart, Mark, Panel
 from fastnet.figures.chart_drawing import draw
-from fastnet.figures.charts import CHART_KEY, KINDS, Chart, Mark, Panel, draw_charts, save_chart
+from fastnet.figures.charts import CHART_KEY, draw_charts, save_chart
 
 TABLE = pd.DataFrame(
     {
