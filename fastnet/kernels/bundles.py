@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastnet.kernels.records import Group, Layer, Plan, Records
-from fastnet.kernels.simd.types import Pointer
+from fastnet.kernels.simd.jit import inlined
+from fastnet.kernels.simd.team import Share
+from fastnet.kernels.simd.types import Pointer, SumPointer, WordPointer
 
 # From Python to the kernels
 
@@ -18,6 +20,7 @@ class Workspace(NamedTuple):
     work: np.ndarray  # flat, in the network's dtype
     sums: np.ndarray  # flat float64, for the statistics of a logged step
     in_order: np.ndarray  # 0, 1, 2, ... for one piece, as int32
+    board: np.ndarray  # of the team, if the plan has one
 
 
 class Runs(NamedTuple):
@@ -62,7 +65,8 @@ class Net(NamedTuple):
     layers: Records[Layer]
     state: Pointer
     work: Pointer
-    sums: Pointer
+    sums: SumPointer
+    board: WordPointer
 
 
 class Piece(NamedTuple):
@@ -76,5 +80,12 @@ class Piece(NamedTuple):
 class Mode(NamedTuple):
     training: bool
     measuring: bool  # whether this step is logged
+    counting_zeros: bool  # to choose the products by
     dropout: float
     dropout_key: int
+
+
+@inlined
+def whole(net: Net, size: int) -> Share:
+    """The share of a thread that works alone."""
+    return Share(0, size, net.work + net.plan.scratch)

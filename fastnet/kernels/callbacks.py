@@ -3,6 +3,7 @@
 So the loop is compiled once for all of them, and a user's own function takes a built-in's route.
 """
 
+import inspect
 from collections.abc import Callable
 from functools import cache, lru_cache
 
@@ -14,30 +15,45 @@ from fastnet.catalogue.formula import Formula, Values
 from fastnet.catalogue.norms import Norm
 from fastnet.catalogue.optimizers import MAX_STATES, Optimizer, Step
 from fastnet.catalogue.schedules import SCHEDULES
-from fastnet.kernels.norms import KERNELS, NormBuffers
-from fastnet.kernels.records import Run
-from fastnet.kernels.simd.jit import callback
-from fastnet.kernels.simd.types import Pointer
-from fastnet.kernels.simd.vectors import (
-    PointerKind,
-    bundle_kind,
-    fields_of,
-    lanes,
-    lanewise,
-    load,
-    store,
-)
-from fastnet.kernels.update import Stretch
+from fastnet.kernels import propagate, update
+from fastnet.kernels.norms import KERNELS
+from fastnet.kernels.records import Plan, Run
+from fastnet.kernels.simd.jit import callback, kernel
+from fastnet.kernels.simd.kinds import kinds_of
+from fastnet.kernels.simd.team import Share, posted_arguments
+from fastnet.kernels.simd.types import Pointer, WordPointer
+from fastnet.kernels.simd.vectors import fields_of, lanes, lanewise, load, store
+from fastnet.kernels.update import Move
 from fastnet.plumbing.digest import digest
 
+# By the field of `Plan` that holds its address: each function that a team can share out.
+TASKS: dict[str, Callable[..., float]] = {
+    "gather_task": propagate.gather_share,
+    "forward_task": propagate.forward_share,
+    "downward_task": propagate.downward_share,
+    "gradient_task": propagate.gradient_share,
+    "update_task": update.update_share,
+}
 
-def _pointer(dtype: np.dtype) -> PointerKind:
-    return PointerKind(numba.from_dtype(dtype))
 
-
-def _compiled(function: Callable[..., object], identity: object, *kinds: numba.types.Type) -> int:
+@cache
+def address_of(function: Callable[..., object], dtype: np.dtype, identity: object = None) -> int:
     """identity: whatever decides the function's maths and is not written under kernels/."""
-    return callback(function, f"{function.__name__}_{digest(repr(identity))}", *kinds)
+    name = f"{function.__name__}_{digest(repr(identity))}"
+    return callback(function, name, *kinds_of(function, dtype))
+
+
+@cache
+def task_address(field: str, dtype: np.dtype) -> int:
+    function = TASKS[field]
+    _, *kinds, _ = kinds_of(function, dtype)
+    arguments_at = posted_arguments(numba.types.Tuple(kinds))
+    called = kernel(inspect.unwrap(function))
+
+    def task(arguments: WordPointer, share: Share) -> float:
+        return called(*arguments_at(arguments), share)
+
+    return address_of(task, dtype, (field, *map(str, kinds)))
 
 
 @lru_cache(maxsize=256)
@@ -55,7 +71,7 @@ def _formula_address(formula: Formula, dtype: np.dtype) -> int:
             store(a + i, value)
             store(slope + i, derivative)
 
-    return _compiled(activate, formula, numba.void, *[_pointer(dtype)] * 3, numba.intp)
+    return address_of(activate, dtype, formula)
 
 
 @cache
@@ -63,14 +79,13 @@ def norm_addresses(norm: Norm, dtype: np.dtype) -> tuple[int, ...]:
     """Of its forward and its backward pass."""
     if norm.name == "none":
         return 0, 0
-    kinds = numba.void, bundle_kind(NormBuffers, dtype), numba.boolean
-    return tuple(_compiled(function, norm.name, *kinds) for function in KERNELS[norm.name])
+    return tuple(address_of(function, dtype, norm.name) for function in KERNELS[norm.name])
 
 
 @cache
 def schedule_address(name: str) -> int:
     schedule = SCHEDULES[name]
-    return _compiled(schedule, Formula.record(schedule), numba.float64, numba.float64)
+    return address_of(schedule, np.dtype(float), Formula.record(schedule))
 
 
 @cache
@@ -87,19 +102,19 @@ def optimizer_address(optimizer: Optimizer, dtype: np.dtype) -> int:
     n_inputs = 6 + MAX_STATES + len(names)
     rule, hyperparameters_of = lanewise(whole_rule, n_inputs), fields_of(names)
 
-    def update(stretch: Stretch, run: Run) -> None:
-        p, stride, clip = stretch.parameters, stretch.state_stride, stretch.clip_factor
-        t, lr, decay = run.updates + 1, stretch.lr, stretch.weight_decay
+    def optimize(move: Move, plan: Plan, run: Run) -> None:
+        block, to_states, to_next = move.block, plan.moments, plan.copy_size
+        step = move.clip_factor, run.updates + 1, move.lr, move.weight_decay
         hyperparameters = hyperparameters_of(run)
-        for i in range(0, stretch.size, lanes(p)):
-            state = stretch.states + i  # loads of states that the rule lacks are dropped as unused
-            states = load(state), load(state + stride), load(state + 2 * stride)
-            inputs = load(p + i), load(stretch.gradient + i), clip, t, lr, decay
-            new = rule(*(inputs + states + hyperparameters))
-            store(p + i, new[0])
-            for k in range(n_states):
-                store(state + k * stride, new[k + 1])
+        for row in range(block.rows):
+            p = move.state + (block.start + row * block.stride)
+            g = move.gradient.start + row * move.gradient.stride
+            for i in range(0, block.width, lanes(p)):
+                state = p + (to_states + i)  # loads of states that the rule lacks are dropped
+                states = load(state), load(state + to_next), load(state + 2 * to_next)
+                new = rule(*((load(p + i), load(g + i)) + step + states + hyperparameters))  # noqa: RUF005
+                store(p + i, new[0])
+                for k in range(n_states):
+                    store(state + k * to_next, new[k + 1])
 
-    identity = Formula.record(whole_rule, n_inputs), names
-    kinds = numba.void, bundle_kind(Stretch, dtype), numba.from_dtype(Run.dtype)
-    return _compiled(update, identity, *kinds)
+    return address_of(optimize, dtype, (Formula.record(whole_rule, n_inputs), names))

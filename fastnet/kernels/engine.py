@@ -1,11 +1,19 @@
 """The way from Python into the kernels. They check no bounds, so every size is checked here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Thread
+
 import numpy as np
 
 from fastnet.kernels import callbacks, inference, loop, records
 from fastnet.kernels.bundles import Logs, Order, Runs, Samples, Validation, Workspace
 from fastnet.kernels.layout import CopyLayout, Parameters, WorkLayout
 from fastnet.kernels.scores import tallies_size
+from fastnet.kernels.simd import team
+from fastnet.kernels.simd.matmul import matmul
+from fastnet.kernels.simd.skipping import skipping_matmul
+from fastnet.plumbing.aligned import aligned_zeros
 
 LOSSES = {
     "binary": records.SIGMOID,
@@ -13,6 +21,8 @@ LOSSES = {
     "multiclass": records.SOFTMAX,
     "regression": records.SQUARED_ERROR,
 }
+
+NO_BOARD = np.zeros(0, np.int64)
 
 
 def require(fits: object, what: str) -> None:
@@ -44,8 +54,11 @@ class Engine:
             work=places.allocate(),
             sums=np.zeros(places.sums_size),
             in_order=np.arange(piece, dtype=np.int32),
+            board=NO_BOARD,
         )
+        self._helpers_scratch: list[np.ndarray] = []
         self._nothing = _read_only(np.empty((0, 1), dtype))
+        may_skip = places.layers["may_skip"].any()
         norm_forward, norm_backward = callbacks.norm_addresses(layout.norm, dtype)
         self.set(
             loss=LOSSES[task] if task else 0,
@@ -54,6 +67,8 @@ class Engine:
             norm_forward=norm_forward,
             norm_backward=norm_backward,
             keeps_running=layout.norm.across_batch,
+            matmul=callbacks.address_of(matmul, dtype),
+            skipping_matmul=callbacks.address_of(skipping_matmul, dtype) if may_skip else 0,
             copy_size=layout.size,
             trained_size=layout.trained_size,
             **places.places,
@@ -63,6 +78,32 @@ class Engine:
         """Of the `Plan`."""
         for name, value in fields.items():
             self._workspace.plans[name] = value
+
+    @property
+    def most_threads(self) -> int:
+        """That could each have a share of some layer."""
+        layers = self._work_layout.layers
+        return int(-(-layers["units"][layers["is_shared"] > 0].max(initial=1) // team.GRAIN))
+
+    @contextmanager
+    def team(self, size: int) -> Iterator[None]:
+        """Within this block, `size - 1` more threads help the calls of `infer` and `train`."""
+        if size == 1:
+            yield
+            return
+        dtype, board = self.layout.dtype, team.new_board(size)
+        self.set(**{field: callbacks.task_address(field, dtype) for field in callbacks.TASKS})
+        while len(self._helpers_scratch) < size - 1:
+            self._helpers_scratch.append(aligned_zeros((self._work_layout.scratch_size,), dtype))
+        try:
+            for member, scratch in zip(range(1, size), self._helpers_scratch):
+                Thread(target=team.assist, args=(board, member, scratch), daemon=True).start()
+            self._workspace = self._workspace._replace(board=board)
+            self.set(has_team=True)
+            yield
+        finally:
+            self.set(has_team=False)
+            team.dismiss(board)
 
     def samples(self, x: np.ndarray | None = None, y: np.ndarray | None = None) -> Samples:
         """x and y as the kernels take them, once they are known to fit."""

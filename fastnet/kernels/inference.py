@@ -6,13 +6,16 @@ import numpy as np
 
 from fastnet.kernels.bundles import Mode, Net, Piece, Samples, Workspace
 from fastnet.kernels.losses import loss_and_delta
-from fastnet.kernels.propagate import forward, piece_at
+from fastnet.kernels.products import piece_at
+from fastnet.kernels.propagate import forward, gather_inputs
 from fastnet.kernels.scores import tally
 from fastnet.kernels.simd.jit import entry, inlined, kernel
 from fastnet.kernels.simd.subnormals import FLUSH, float_mode, set_float_mode
 from fastnet.kernels.simd.transpose import gather
 from fastnet.kernels.simd.types import IntPointer, Matrix, Pointer
 from fastnet.kernels.simd.vectors import address
+
+PIECES_PER_COUNT = 16  # of the zeros, whose share changes slowly
 
 
 class Inferred(NamedTuple):
@@ -24,7 +27,9 @@ class Inferred(NamedTuple):
 @inlined
 def net_of(workspace: Workspace, state: np.ndarray) -> Net:
     work, sums = address(workspace.work), address(workspace.sums)
-    return Net(workspace.plans[0], workspace.layers, address(state), work, sums)
+    return Net(
+        workspace.plans[0], workspace.layers, address(state), work, sums, address(workspace.board)
+    )
 
 
 @inlined
@@ -38,13 +43,14 @@ def evaluate(
 ) -> float:
     """Run a piece of consecutive rows. If they have targets, tally them and return their loss."""
     if net.plan.from_layer == 0:
-        inputs = Matrix(net.work + net.layers[0].input, piece.stride)
-        gather(rows_from(samples.x, piece.first), in_order, piece.samples, inputs)
-    forward(net, piece, Mode(training, False, 0.0, 0))
+        gather_inputs(net, rows_from(samples.x, piece.first), in_order, piece)
+    counting_zeros = piece.first % (PIECES_PER_COUNT * net.plan.piece) == 0
+    forward(net, piece, Mode(training, False, counting_zeros, 0.0, 0))
     if not len(samples.y):
         return 0.0
     targets = Matrix(net.work + net.plan.targets, piece.stride)
-    gather(rows_from(samples.y, piece.first), in_order, piece.samples, targets)
+    y = rows_from(samples.y, piece.first)
+    gather(y, y.stride, in_order, piece.samples, targets)
     tally(net, piece, tallies)
     return loss_and_delta(net, piece, 1)
 

@@ -8,11 +8,16 @@ import numpy as np
 
 from fastnet.kernels.records import Group, Layer
 from fastnet.kernels.simd.machine import VECTOR_BYTES, stride_for
+from fastnet.kernels.simd.skipping import scratch_size
+from fastnet.kernels.simd.team import GRAIN
 from fastnet.kernels.statistics import moments_size
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.settings.config import Config
 
 SATURATED_SHARE = 0.05  # of an activation's largest slope
+FEWEST_SKIPPED = 32  # units and inputs of a layer, for skipping zeros to be able to pay
+FEWEST_SHARED = 2**14  # weights of a layer, for a team to be able to
+FRESH_BYTES = 2**17  # of gradients that go straight to the optimizer
 
 
 class Parameters(NamedTuple):
@@ -145,10 +150,13 @@ class WorkLayout:
             "targets": self._matrix(n_outputs),
             "choices": self._work.take(self.stride),
         }
+        self._lay_out_scratch(widest)
         below, layers = self._under_ones(copy.padded(copy.sizes[0])), []
         for number, in_copy in enumerate(copy.layers):
             units = in_copy["units"]
             layer: dict[str, float] = {**in_copy, "input": below, "z": self._matrix(units)}
+            layer["may_skip"] = min(units, in_copy["fan_in"]) >= FEWEST_SKIPPED
+            layer["is_shared"] = units > GRAIN and units * in_copy["fan_in"] >= FEWEST_SHARED
             layer["z_moments"] = self._sums.take(moments_size(units))
             if number < len(copy.activations):
                 below = self._under_ones(units)
@@ -158,6 +166,15 @@ class WorkLayout:
             layers.append(tuple(layer.get(field, 0) for field in Layer.__annotations__))
         self.layers = np.array(layers, Layer.dtype)
         self.size, self.sums_size = self._work.used, self._sums.used
+
+    def _lay_out_scratch(self, widest: int) -> None:
+        """Each thread has one: for the skipping product, and then for fresh gradients."""
+        copy, scratch = self.copy, _Arena(self.copy.lanes)
+        longest_inner = max(self.piece, 1 + max(copy.sizes))
+        scratch.take(max(scratch_size(longest_inner, copy.lanes), copy.lanes * self.stride))
+        fresh_size = max(FRESH_BYTES // copy.dtype.itemsize, copy.lanes * widest)
+        self.places.update(fresh_gradient=scratch.take(fresh_size), fresh_size=fresh_size)
+        self.places["scratch"], self.scratch_size = self._work.take(scratch.used), scratch.used
 
     def _matrix(self, units: int) -> int:
         return self._work.take(self.copy.padded(units) * self.stride)

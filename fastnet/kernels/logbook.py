@@ -4,7 +4,7 @@ import numpy as np
 
 from fastnet.kernels.bundles import Net, Validation
 from fastnet.kernels.inference import evaluate
-from fastnet.kernels.propagate import piece_at
+from fastnet.kernels.products import piece_at
 from fastnet.kernels.records import RUNNING, STOPPED, CurveRow, LayerRow, Records, Run
 from fastnet.kernels.simd.jit import kernel
 from fastnet.kernels.simd.types import IntPointer

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastnet.kernels.bundles import Logs, Mode, Net, Order, Runs, Samples, Validation, Workspace
-from fastnet.kernels.inference import net_of, rows_from
+from fastnet.kernels.inference import PIECES_PER_COUNT, net_of, rows_from
 from fastnet.kernels.logbook import log_loss, log_updates, log_validation, watch_patience
 from fastnet.kernels.losses import loss_and_delta
 from fastnet.kernels.norms import move_running_moments
-from fastnet.kernels.propagate import backward, forward, piece_at
+from fastnet.kernels.products import piece_at
+from fastnet.kernels.propagate import backward, forward, gather_inputs
 from fastnet.kernels.random import DROPOUT, mix, shuffle
 from fastnet.kernels.records import COMPLETED, DIVERGED, RUNNING, SPOILT, Plan, Run
 from fastnet.kernels.simd.jit import entry, inlined, kernel
@@ -60,12 +61,16 @@ def _propagate(
     With an `lr`, the backward pass takes the step.
     """
     plan, work, last = net.plan, net.work, net.layers[len(net.layers) - 1]
-    mode = Mode(True, measuring, run.dropout, mix(mix(mix(0, run.seed), DROPOUT), run.step))
+    dropout_key = mix(mix(mix(0, run.seed), DROPOUT), run.step)
+    counting_zeros = measuring or run.step % PIECES_PER_COUNT == 1
+    mode = Mode(True, measuring, counting_zeros, run.dropout, dropout_key)
     loss, checksum = 0.0, 0.0
     for first in range(0, batch.size, plan.piece):
         piece, picks = piece_at(net, first, batch.size), batch.picks + first
-        gather(batch.x, picks, piece.samples, Matrix(work + net.layers[0].input, piece.stride))
-        gather(batch.y, picks, piece.samples, Matrix(work + plan.targets, piece.stride))
+        gather_inputs(net, batch.x, picks, piece)
+        gather(
+            batch.y, batch.y.stride, picks, piece.samples, Matrix(work + plan.targets, piece.stride)
+        )
         forward(net, piece, mode)
         loss += loss_and_delta(net, piece, batch.size)
         if lr and not abs(loss) < np.inf:
@@ -73,7 +78,7 @@ def _propagate(
         for j in range(errors.samples if first == 0 else 0):
             for k in range(last.units):
                 errors.start[j * last.units + k] = work[last.delta + k * piece.stride + j]
-        checksum += backward(net, piece, lr)
+        checksum += backward(net, piece, mode, run, lr)
     if not abs(checksum) < np.inf:
         if lr:
             run.status = SPOILT

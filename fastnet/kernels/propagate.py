@@ -1,61 +1,50 @@
 """The forward and the backward pass over one piece of a batch.
 
 Every matrix in `work` is (units, samples). Lanes past the last sample hold harmless values that no
-sum over samples includes. A layer's biases lie just before its weights, and a row of ones just
-before its input, so one product covers both.
+sum over samples includes. A function that ends in `_share` is one that a team can share out.
 """
 
 import numpy as np
 
 from fastnet.catalogue.formula import Values
-from fastnet.kernels.bundles import Mode, Net, Piece
+from fastnet.kernels.bundles import Mode, Net, Piece, whole
 from fastnet.kernels.norms import norm_buffers
+from fastnet.kernels.products import (
+    by_unit,
+    count_delta_zeros,
+    count_input_zeros,
+    delta_by_sample,
+    gradient_rows,
+    has_few_samples,
+    linear,
+    pass_down,
+)
 from fastnet.kernels.random import mix, uniform
-from fastnet.kernels.records import Layer
+from fastnet.kernels.records import Layer, Run
 from fastnet.kernels.simd.jit import inlined, kernel
-from fastnet.kernels.simd.machine import stride_for
-from fastnet.kernels.simd.matmul import dot_rows, matmul
-from fastnet.kernels.simd.tiles import ADD, MULTIPLY, SET, SET_TRANSPOSED
-from fastnet.kernels.simd.transpose import transpose
-from fastnet.kernels.simd.types import Matrix, Pointer, Vector
-from fastnet.kernels.simd.vectors import call_at, lanes, lanewise, load, splat, store, total
+from fastnet.kernels.simd.team import Share, share_out
+from fastnet.kernels.simd.tiles import ADD, SET
+from fastnet.kernels.simd.transpose import gather
+from fastnet.kernels.simd.types import IntPointer, Matrix
+from fastnet.kernels.simd.vectors import call_at, lanes, lanewise, load, padded, splat, store, total
 from fastnet.kernels.statistics import add_activations, add_moments, moments_at
-
-_stride_for = kernel(stride_for)
-
-
-@inlined
-def piece_at(net: Net, first: int, batch: int) -> Piece:
-    count = min(net.plan.piece, batch - first)
-    return Piece(first, count, _stride_for(count, lanes(net.work)))
+from fastnet.kernels.update import Block, is_plain_sgd, move
 
 
 @inlined
-def _ones_and_input(net: Net, layer: Layer, piece: Piece) -> Matrix:
-    return Matrix(net.work + (layer.input - piece.stride), piece.stride)
+def gather_share(net: Net, x: Matrix, picks: IntPointer, piece: Piece, share: Share) -> float:
+    inputs = by_unit(net, net.layers[0].input, piece, share.first)
+    gather(Matrix(x.start + share.first, x.stride), share.size, picks, piece.samples, inputs)
+    return 0.0
 
 
-@inlined
-def _transposed(net: Net, layer: Layer) -> Matrix:
-    return Matrix(net.work + net.plan.transposed, _stride_for(layer.units, lanes(net.work)))
-
-
-@inlined
-def _linear(net: Net, layer: Layer, piece: Piece) -> None:
-    """z = W h + b"""
-    units, count, inner = layer.units, piece.samples, 1 + layer.fan_in
-    parameters, inputs = (
-        Matrix(net.state + layer.biases, layer.pitch),
-        _ones_and_input(net, layer, piece),
-    )
-    z = Matrix(net.work + layer.z, piece.stride)
-    if 4 * count <= 3 * lanes(net.work) and units >= 2 * lanes(net.work):
-        # Few samples would leave lanes idle. The same sums can be made with units in the lanes.
-        z_by_sample = _transposed(net, layer)
-        matmul(count, units, inner, inputs, parameters, z_by_sample, SET_TRANSPOSED, 1.0)
-        transpose(z_by_sample, count, units, z)
+@kernel
+def gather_inputs(net: Net, x: Matrix, picks: IntPointer, piece: Piece) -> None:
+    features = whole(net, x.stride)
+    if net.plan.has_team and net.layers[0].is_shared:
+        share_out(net.board, net.plan.gather_task, features, (net, x, picks, piece))
     else:
-        matmul(units, count, inner, parameters, inputs, z, SET_TRANSPOSED, 1.0)
+        gather_share(net, x, picks, piece, features)
 
 
 @lanewise
@@ -64,11 +53,11 @@ def _dropout_mask(draw: Values, rate: Values, kept: Values) -> Values:
 
 
 @kernel
-def _drop(net: Net, layer: Layer, piece: Piece, rate: float, key: int) -> None:
+def _drop(net: Net, layer: Layer, piece: Piece, share: Share, rate: float, key: int) -> None:
     """The mask goes into the slope too, which is all that the backward pass needs of it."""
     a, slope = net.work + layer.a, net.work + layer.slope
     rates, kept = splat(a, rate), splat(a, 1 / (1 - rate))
-    for unit in range(layer.units):
+    for unit in range(share.first, share.first + share.size):
         stream = mix(key, unit)
         for j in range(0, piece.samples, lanes(a)):
             at = unit * piece.stride + j
@@ -78,85 +67,135 @@ def _drop(net: Net, layer: Layer, piece: Piece, rate: float, key: int) -> None:
 
 
 @kernel
-def forward(net: Net, piece: Piece, mode: Mode) -> None:
-    """From the input to the logits: output = input + dropout(activation(norm(W input + b)))."""
-    plan, work = net.plan, net.work
-    for number in range(plan.from_layer, plan.to_layer):
-        layer = net.layers[number]
-        _linear(net, layer, piece)
-        if mode.measuring:
-            z_moments = moments_at(net.sums + layer.z_moments, layer.units)
-            add_moments(work + layer.z, layer.units, piece, z_moments)
-        if not layer.activation:
-            break
-        if plan.norm_forward:
-            call_at(plan.norm_forward, norm_buffers(net, layer, piece), mode.training)
-        a, size = work + layer.a, layer.units * piece.stride
-        call_at(layer.activation, work + layer.normed, a, work + layer.slope, size)
-        if mode.measuring:
-            add_activations(net, layer, piece)
-        if mode.dropout:
-            _drop(net, layer, piece, mode.dropout, mix(mode.dropout_key, number))
-        if layer.skip:
-            skipped, output = work + layer.input, work + layer.output
-            for i in range(0, size, lanes(work)):
-                store(output + i, load(a + i) + load(skipped + i))
-
-
-@kernel
-def _norm_backward(net: Net, layer: Layer, above: Layer, piece: Piece, lr: float) -> Vector:
-    """Returns a sum of the gradients of the norm's parameters. With an `lr`, it moves them too."""
-    call_at(net.plan.norm_backward, norm_buffers(net, layer, piece), piece.first > 0)
-    gradient, checksum = net.work + net.plan.gradient, splat(net.work, 0)
-    for i in range(layer.weights + layer.fan_in * layer.pitch, above.biases, lanes(gradient)):
-        checksum += load(gradient + i)
-        if lr:
-            store(net.state + i, load(net.state + i) - load(gradient + i) * lr)
-    return checksum
+def _activate(net: Net, number: int, piece: Piece, mode: Mode, share: Share) -> None:
+    """output = input + dropout(activation(normed)), for a share of a hidden layer's units."""
+    layer, size = net.layers[number], share.size * piece.stride
+    work = net.work + share.first * piece.stride
+    call_at(layer.activation, work + layer.normed, work + layer.a, work + layer.slope, size)
+    if mode.measuring:
+        add_activations(net, layer, piece)
+    if mode.dropout:
+        _drop(net, layer, piece, share, mode.dropout, mix(mode.dropout_key, number))
+    if layer.skip:
+        a, skipped, output = work + layer.a, work + layer.input, work + layer.output
+        for i in range(0, size, lanes(work)):
+            store(output + i, load(a + i) + load(skipped + i))
 
 
 @inlined
-def _pass_down(net: Net, layer: Layer, below: Layer, piece: Piece) -> None:
-    """below.delta = below.slope * upstream. upstream = W.T delta, plus what a skip hands down."""
-    work, count, units, fan_in = net.work, piece.samples, layer.units, layer.fan_in
-    weights = Matrix(net.state + layer.weights, layer.pitch)
-    delta = Matrix(work + layer.delta, piece.stride)
-    upstream = Matrix(work + net.plan.upstream, piece.stride)
-    if 4 * count <= lanes(work) <= units:
-        dot_rows(fan_in, count, units, weights, _transposed(net, layer), upstream, layer.skip != 0)
-    elif layer.skip or below.skip:
-        matmul(fan_in, count, units, weights, delta, upstream, ADD if layer.skip else SET, 1.0)
-    else:  # nothing else needs `upstream`, and the delta takes the slope's memory
-        slope = Matrix(work + below.slope, piece.stride)
-        matmul(fan_in, count, units, weights, delta, slope, MULTIPLY, 1.0)
-        return
-    slopes: Pointer = work + below.slope
-    deltas: Pointer = work + below.delta
-    for i in range(0, fan_in * piece.stride, lanes(work)):
-        store(deltas + i, load(slopes + i) * load(upstream.start + i))
+def _needs_all_units(net: Net, mode: Mode) -> bool:
+    """Whether anything between z and the activation must see the whole layer."""
+    return net.plan.norm_forward != 0 or mode.measuring
+
+
+@inlined
+def forward_share(net: Net, number: int, piece: Piece, mode: Mode, share: Share) -> float:
+    layer = net.layers[number]
+    linear(net, layer, piece, share)
+    if layer.activation and not _needs_all_units(net, mode):
+        _activate(net, number, piece, mode, share)
+    return 0.0
 
 
 @kernel
-def backward(net: Net, piece: Piece, lr: float) -> float:
+def forward(net: Net, piece: Piece, mode: Mode) -> None:
+    """From the input to the logits: output = input + dropout(activation(norm(W input + b)))."""
+    plan = net.plan
+    for number in range(plan.from_layer, plan.to_layer):
+        layer = net.layers[number]
+        units = whole(net, layer.units)
+        if mode.counting_zeros and layer.may_skip:
+            count_input_zeros(net, layer, piece)
+        if plan.has_team and layer.is_shared:
+            share_out(net.board, plan.forward_task, units, (net, number, piece, mode))
+        else:
+            forward_share(net, number, piece, mode, units)
+        if mode.measuring:
+            z_moments = moments_at(net.sums + layer.z_moments, layer.units)
+            add_moments(net.work + layer.z, layer.units, piece, z_moments)
+        if layer.activation and _needs_all_units(net, mode):
+            if plan.norm_forward:
+                call_at(plan.norm_forward, norm_buffers(net, layer, piece), mode.training)
+            _activate(net, number, piece, mode, units)
+
+
+@kernel
+def _norm_backward(net: Net, number: int, piece: Piece, run: Run, lr: float) -> float:
+    """Returns a sum of the gradients of the norm's parameters. With an `lr`, it moves them too."""
+    layer = net.layers[number]
+    call_at(net.plan.norm_backward, norm_buffers(net, layer, piece), piece.first > 0)
+    start = layer.weights + layer.fan_in * layer.pitch
+    size = net.layers[number + 1].biases - start
+    gradient, checksum = net.work + (net.plan.gradient + start), splat(net.work, 0)
+    for i in range(0, size, lanes(gradient)):
+        checksum += load(gradient + i)
+    if lr:
+        move(net, run, Block(start, 1, size, 0), Matrix(gradient, 0), lr)
+    return total(checksum)
+
+
+@inlined
+def downward_share(net: Net, number: int, piece: Piece, share: Share) -> float:
+    pass_down(net, net.layers[number], net.layers[number - 1], piece, share)
+    return 0.0
+
+
+@kernel
+def _step_by_rows(net: Net, layer: Layer, piece: Piece, run: Run, lr: float, share: Share) -> float:
+    """The optimizer takes a few rows' gradients while they are in cache, and they go no further."""
+    width, checksum = padded(net.work, share.size), splat(net.work, 0)
+    gradient = Matrix(share.scratch + net.plan.fresh_gradient, width)
+    at_once = net.plan.fresh_size // width
+    for top in range(0, 1 + layer.fan_in, at_once):
+        rows = range(top, min(top + at_once, 1 + layer.fan_in))
+        checksum += gradient_rows(net, layer, piece, share, rows, gradient, SET, 1.0)
+        start = layer.biases + top * layer.pitch + share.first
+        move(net, run, Block(start, rows.stop - top, width, layer.pitch), gradient, lr)
+    return total(checksum)
+
+
+@inlined
+def gradient_share(net: Net, number: int, piece: Piece, run: Run, lr: float, share: Share) -> float:
+    layer = net.layers[number]
+    if not has_few_samples(net, layer, piece):
+        delta_by_sample(net, layer, piece, share)
+    if lr and not is_plain_sgd(net.plan, run):
+        return _step_by_rows(net, layer, piece, run, lr, share)
+    copy, factor = (net.state, -lr) if lr else (net.work + net.plan.gradient, 1.0)
+    to, mode = (
+        Matrix(copy + (layer.biases + share.first), layer.pitch),
+        ADD if lr or piece.first else SET,
+    )
+    return total(gradient_rows(net, layer, piece, share, range(1 + layer.fan_in), to, mode, factor))
+
+
+@kernel
+def backward(net: Net, piece: Piece, mode: Mode, run: Run, lr: float) -> float:
     """From the output layer's delta to every parameter's gradient, added to earlier pieces'.
 
-    With an `lr`, a step of plain SGD is taken instead, while the gradients are in registers.
-    Returns a sum of those gradients, which is not finite if any of them is not.
+    With an `lr`, the optimizer's step is taken instead, while the gradients are at hand.
+    Returns a number that is not finite if any gradient is not.
     """
-    plan, layers, checksum = net.plan, net.layers, splat(net.work, 0)
-    target, factor = (net.state, -lr) if lr else (net.work + plan.gradient, 1.0)
-    mode = ADD if lr or piece.first else SET
+    plan, checksum = net.plan, 0.0
     for number in range(plan.to_layer - 1, -1, -1):
-        layer = layers[number]
+        layer = net.layers[number]
+        units, inputs = whole(net, layer.units), whole(net, layer.fan_in)
+        is_shared = plan.has_team and layer.is_shared
         if plan.norm_backward and layer.activation:
-            checksum += _norm_backward(net, layer, layers[number + 1], piece, lr)
-        delta_by_sample = _transposed(net, layer)
-        delta = Matrix(net.work + layer.delta, piece.stride)
-        transpose(delta, layer.units, piece.samples, delta_by_sample)
+            checksum += _norm_backward(net, number, piece, run, lr)
+        if has_few_samples(net, layer, piece):
+            delta_by_sample(net, layer, piece, units)
         if number:
-            _pass_down(net, layer, layers[number - 1], piece)
-        inputs = _ones_and_input(net, layer, piece)
-        gradient = Matrix(target + layer.biases, layer.pitch)
-        rows, units, count = 1 + layer.fan_in, layer.units, piece.samples
-        checksum += matmul(rows, units, count, inputs, delta_by_sample, gradient, mode, factor)
-    return total(checksum)
+            if mode.counting_zeros and layer.may_skip:
+                count_delta_zeros(net, layer, piece)
+            if is_shared:
+                share_out(net.board, plan.downward_task, inputs, (net, number, piece))
+            else:
+                downward_share(net, number, piece, inputs)
+        if is_shared:
+            checksum += share_out(
+                net.board, plan.gradient_task, units, (net, number, piece, run, lr)
+            )
+        else:
+            checksum += gradient_share(net, number, piece, run, lr, units)
+    return checksum

@@ -55,6 +55,15 @@ class Plan(Record):
     norm_backward: int
     keeps_running: bool  # whether the norm has running moments
 
+    matmul: int  # addresses
+    skipping_matmul: int
+    has_team: bool
+    gather_task: int  # addresses of the functions that a team shares out
+    forward_task: int
+    downward_task: int
+    gradient_task: int
+    update_task: int
+
     copy_size: int  # of one copy in `state`
     trained_size: int  # of the part of a copy that the optimizer moves
     first: int  # places in `state`
@@ -67,9 +76,13 @@ class Plan(Record):
     transposed: int  # the current layer's z or delta as (samples, units)
     targets: int
     choices: int  # the class that each sample's logits choose
+    scratch: int  # the leading thread's own
+    fresh_gradient: int  # a place in any thread's scratch: rows on their way to the optimizer
+    fresh_size: int
 
     optimizer: int  # an address
     is_plain_sgd: bool
+    steps_in_backward: bool  # whether that pays for another optimizer too
     batch: int
     shortest_batch: int
     last_step: int
@@ -83,6 +96,11 @@ class Layer(Record):
     activation: int  # an address; 0 at the output
     skip: bool
     saturated_below: float  # a slope; 0 where the activation cannot saturate
+    is_shared: bool  # whether it is large enough for a team
+    may_skip: bool  # the same, for skipping zeros
+    skips_forward: bool  # whether that paid in each product, when its zeros were last counted
+    skips_downward: bool
+    skips_gradient: bool
 
     biases: int  # places in a copy
     weights: int
@@ -135,7 +153,7 @@ class Run(Record, also=RUN_SETTINGS):
     best_loss: float
     waited: int  # validations since the best
     suspect: int  # a step that looked infinite, and is to be logged
-    careful: bool  # whether SGD must wait for every gradient
+    careful: bool  # whether the optimizer must wait for every gradient
 
     def __getattr__(self, setting: str) -> float:
         """Tells mypy of RUN_SETTINGS."""

@@ -1,23 +1,31 @@
-"""What follows the backward pass: the schedule, clipping, and the optimizer's step."""
+"""The optimizer's step: the schedule, clipping, and the call of its rule."""
 
 from typing import NamedTuple
 
-from fastnet.kernels.bundles import Net
+from fastnet.kernels.bundles import Net, whole
 from fastnet.kernels.records import Group, Plan, Records, Run
-from fastnet.kernels.simd.jit import kernel
-from fastnet.kernels.simd.types import Pointer
+from fastnet.kernels.simd.jit import inlined, kernel
+from fastnet.kernels.simd.team import Share, share_out
+from fastnet.kernels.simd.types import Matrix, Pointer
 from fastnet.kernels.simd.vectors import call_at, lanes, load, store, value_at
 from fastnet.kernels.statistics import l2_norm
 
 
-class Stretch(NamedTuple):
-    """Parameters that an optimizer is to move at one rate."""
+class Block(NamedTuple):
+    """Rows of parameters, from a place in a copy."""
 
-    parameters: Pointer
-    gradient: Pointer
-    states: Pointer  # the optimizer's first state of them; each other follows `state_stride` later
-    state_stride: int
-    size: int
+    start: int
+    rows: int
+    width: int
+    stride: int
+
+
+class Move(NamedTuple):
+    """What an optimizer's callback is to do."""
+
+    state: Pointer
+    block: Block
+    gradient: Matrix  # of the block
     clip_factor: float
     lr: float
     weight_decay: float
@@ -39,33 +47,60 @@ def learning_rate(run: Run) -> float:
     return run.lr * value_at(run.schedule, done)
 
 
+@inlined
+def move(net: Net, run: Run, block: Block, gradient: Matrix, lr: float) -> None:
+    """A step with no clipping, at one rate for all parameters."""
+    call_at(
+        net.plan.optimizer,
+        Move(net.state, block, gradient, 1.0, lr, run.weight_decay),
+        net.plan,
+        run,
+    )
+
+
+@inlined
+def update_share(net: Net, run: Run, group: Group, clip_factor: float, share: Share) -> float:
+    block = Block(group.start + share.first, 1, share.size, 0)
+    gradient = Matrix(net.work + (net.plan.gradient + block.start), 0)
+    lr = learning_rate(run) * group.lr_factor
+    weight_decay = run.weight_decay / group.lr_factor  # so that all groups shrink alike
+    call_at(
+        net.plan.optimizer,
+        Move(net.state, block, gradient, clip_factor, lr, weight_decay),
+        net.plan,
+        run,
+    )
+    return 0.0
+
+
 @kernel
 def update(net: Net, groups: Records[Group], run: Run) -> None:
-    plan, gradient = net.plan, net.work + net.plan.gradient
-    lr, clip_factor = learning_rate(run), 1.0
+    """From the whole gradient in `work`."""
+    plan, clip_factor = net.plan, 1.0
     if run.clip:
-        clip_factor = min(1.0, run.clip / (l2_norm(gradient, plan.trained_size) + 1e-6))
+        length = l2_norm(net.work + plan.gradient, plan.trained_size)
+        clip_factor = min(1.0, run.clip / (length + 1e-6))
     for number in range(len(groups)):
         group = groups[number]
-        stretch = Stretch(
-            parameters=net.state + group.start,
-            gradient=gradient + group.start,
-            states=net.state + (plan.moments + group.start),
-            state_stride=plan.copy_size,
-            size=group.size,
-            clip_factor=clip_factor,
-            lr=lr * group.lr_factor,
-            weight_decay=run.weight_decay / group.lr_factor,  # so that all shrink alike
-        )
-        call_at(plan.optimizer, stretch, run)
+        if plan.has_team:
+            share_out(
+                net.board, plan.update_task, whole(net, group.size), (net, run, group, clip_factor)
+            )
+        else:
+            update_share(net, run, group, clip_factor, whole(net, group.size))
 
 
-@kernel
+@inlined
+def is_plain_sgd(plan: Plan, run: Run) -> bool:
+    return plan.is_plain_sgd != 0 and not run.weight_decay
+
+
+@inlined
 def rate_for_backward(plan: Plan, run: Run, batch: int) -> float:
     """The rate at which the backward pass may take this step itself, or 0 if `update` must.
 
     Either way gives the same bits.
     """
-    if not plan.is_plain_sgd or run.careful or run.clip or run.weight_decay or batch > plan.piece:
+    if run.careful or run.clip or batch > plan.piece:
         return 0.0
-    return learning_rate(run)
+    return learning_rate(run) if plan.steps_in_backward or is_plain_sgd(plan, run) else 0.0

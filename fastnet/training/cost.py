@@ -7,6 +7,7 @@ from fastnet.training.scoring import Scorer
 from fastnet.training.timetable import Timetable
 
 SLICE_SECONDS = 0.1  # between returns to Python, for Ctrl-C and progress
+TEAM_SECONDS = 2e-3  # the least work that is worth starting threads for
 RUN_SECONDS = 1e-4  # to set up a run and to table its results
 MULTIPLY_ADD_SECONDS = 1.4e-10  # of one vector, in the matmul
 VECTOR_SECONDS = 2e-9  # of one vector of activations or parameters, outside the matmul

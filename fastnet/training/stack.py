@@ -1,6 +1,7 @@
 """Runs in progress."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from fastnet.kernels.loop import Limits
 from fastnet.kernels.records import DIVERGED, RUNNING, SPOILT
 from fastnet.kernels.scores import tallies_size
 from fastnet.plumbing.aligned import aligned_zeros
+from fastnet.plumbing.cores import SHARED_CORES, Cores
 from fastnet.settings.config import Config
 from fastnet.training import cost, initialize, logbook
 from fastnet.training.initialize import Scales
@@ -28,6 +30,7 @@ Progress = Callable[[float], None]  # told of seconds of estimated work; may rai
 # The copies in a run's state. The optimizer's follow the first, and the best comes last.
 LIVE, FIRST, MOMENTS, BEST = 0, 1, 2, -1
 MOST_COPIES = MOMENTS + MAX_STATES + 1
+FEWEST_STEPPED = 2**14  # parameters, for a step by any optimizer inside the backward pass to pay
 COUNTERS = ("step", "updates", "epoch", "cursor")  # of `Run`: those that outlast a course
 # Those that start afresh with each course
 FRESH = dict.fromkeys(("n_logged", "loss_sum", "loss_weight", "loss_max", "waited", "careful"), 0)
@@ -84,6 +87,7 @@ class Stack:
         self.awaits_rows = False  # whether an init is still to be rescaled on data
         self.epoch_shape = (0, 0)  # the rows and the batch size that `cursor` counts in
         self.val_scores: Scores = {}  # final, once every run has ended
+        self.cores: Cores = SHARED_CORES  # from which large networks borrow helpers
         self._course: _Course | None = None
         self._idle_engines: list[Engine] = []
 
@@ -206,6 +210,7 @@ class Stack:
             best=self._states.shape[1] + BEST * layout.size,
             optimizer=callbacks.optimizer_address(config.optimizer, layout.dtype),
             is_plain_sgd=config.optimizer.is_plain_sgd and layout.width_ratio == 1,
+            steps_in_backward=layout.width_ratio == 1 and layout.trained_size >= FEWEST_STEPPED,
             batch=timetable.batch,
             shortest_batch=timetable.shortest_batch,
             last_step=timetable.last,
@@ -247,24 +252,39 @@ class Stack:
         seconds = cost.step_seconds(self.layout, course.timetable.batch, self.configs[0].optimizer)
         limits = Limits(pause, cost.steps_in_a_slice(seconds, course.timetable, course.val))
         before = runs.copy()
-        weights_before = self._copy(FIRST)
-        if runs["step"].any() and self.configs[0].optimizer.is_plain_sgd:
-            weights_before = self._copy(LIVE).copy()
+        states_before = self._states.copy() if runs["step"].any() else None
         while ((runs["status"] == RUNNING) & (runs["step"] < pause)).any():
             steps = runs["step"].sum()
-            self._train(runs, course, limits)
+            with self._team(course.engine, seconds * (pause * len(runs) - steps)):
+                self._train(runs, self._states, course, limits)
             steps = runs["step"].sum() - steps
             if (spoilt := runs["status"] == SPOILT).any():  # go there again, with care
-                runs[spoilt], self._copy(LIVE)[spoilt] = before[spoilt], weights_before[spoilt]
+                runs[spoilt] = before[spoilt]
                 runs["careful"] |= spoilt
+                self._go_back(spoilt, states_before)
             if progress:
                 progress(seconds * steps)
         if not (runs["status"] == RUNNING).any():
             self._finish(progress)
 
-    def _train(self, runs: np.ndarray, course: _Course, limits: Limits) -> None:
-        groups = self.layout.groups(self.configs[0].optimizer.adaptive)
-        stacked = Runs(runs, self._states, groups)
+    def _go_back(self, which: np.ndarray, states: np.ndarray | None) -> None:
+        """To earlier states; without them, to step 0."""
+        if states is not None:
+            self._states[which] = states[which]
+            return
+        self._copy(LIVE)[which] = self._copy(FIRST)[which]
+        for state in range(self.configs[0].optimizer.n_states):
+            self._copy(MOMENTS + state)[which] = 0
+
+    @contextmanager
+    def _team(self, engine: Engine, seconds: float) -> Iterator[None]:
+        """seconds: of the work that is left."""
+        wanted = engine.most_threads if seconds > cost.TEAM_SECONDS else 1
+        with self.cores.taken(wanted) as size, engine.team(size):
+            yield
+
+    def _train(self, runs: np.ndarray, states: np.ndarray, course: _Course, limits: Limits) -> None:
+        stacked = Runs(runs, states, self.layout.groups(self.configs[0].optimizer.adaptive))
         course.engine.train(
             stacked, course.samples, course.order, course.validation, course.logs, limits
         )
@@ -291,11 +311,10 @@ class Stack:
             run = self._records[number : number + 1].copy()
             timetable = Timetable.of(config, len(rows.x), 0, int(run["step"][0]))
             course = self._set_out(run, [config], timetable, task, rows, None)
-            stacked = Runs(run, self._states[number : number + 1], self.layout.groups(False))
+            seconds = cost.step_seconds(self.layout, timetable.batch, config.optimizer)
             limits = Limits(timetable.last + 1, 1)  # the last step of a course is only measured
-            course.engine.train(
-                stacked, course.samples, course.order, course.validation, course.logs, limits
-            )
+            with self._team(course.engine, seconds):
+                self._train(run, self._states[number : number + 1], course, limits)
             found.append((float(course.logs.curves["loss"][0, 0]), course.engine.gradient()))
         return found
 
@@ -308,7 +327,8 @@ class Stack:
         results = engine.new_results(len(self.seeds), n)
         at_once = engine.piece * (1 + int(cost.SLICE_SECONDS / (seconds * engine.piece)))
         for first in range(0, n, at_once):
-            engine.infer(self._states, samples, range(first, first + at_once), results)
+            with self._team(engine, seconds * (n - first)):
+                engine.infer(self._states, samples, range(first, first + at_once), results)
             if progress:
                 progress(seconds * min(at_once, n - first))
         return results

@@ -34,6 +34,10 @@ def call(
     return builder.call(function, operands, **options)
 
 
+def multiply_add(builder: Builder, x: Value, y: Value, z: Value) -> Value:
+    return call(builder, f"llvm.fmuladd.{suffix(x.type)}", x.type, x, y, z)
+
+
 def broadcast(builder: Builder, scalar: Value, count: int) -> Value:
     first = builder.insert_element(ir.VectorType(scalar.type, count)(ir.Undefined), scalar, I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(I32, count)(None))

@@ -21,6 +21,10 @@ elif IS_ARM:
 else:
     VECTOR_BYTES, TILE_ROWS = 16, (8, 5)
 
+# The skipping product's widest row of sums, and the part of `b` that it keeps in the first cache
+STRIP_VECTORS = 16 if IS_ARM else 10
+PANEL_BYTES = 2**15 if VECTOR_BYTES == 64 else 20 * 2**10
+
 
 def stride_for(n: int, lanes: int) -> int:
     """Whole vectors, but never a multiple of 512 bytes: such rows would share a few cache sets."""

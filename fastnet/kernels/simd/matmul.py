@@ -1,5 +1,7 @@
 """The one matrix product behind the forward pass and both halves of the backward pass."""
 
+from typing import NamedTuple
+
 from fastnet.kernels.simd.jit import kernel
 from fastnet.kernels.simd.machine import TILE_ROWS
 from fastnet.kernels.simd.tiles import SET_TRANSPOSED, Tiling, tiles
@@ -9,18 +11,30 @@ from fastnet.kernels.simd.vectors import lanes, load, padded, splat, total
 WIDEST = sum(rows > 1 for rows in TILE_ROWS)  # the wider tiles are for a single row
 
 
-@kernel
-def matmul(
-    m: int, n: int, inner: int, a: Matrix, b: Matrix, c: Matrix, mode: int, factor: float
-) -> Vector:
+class Product(NamedTuple):
     """p[i, j] = sum over k < inner of a[i, k] * b[k, j], with m, n and inner at least 1.
 
     By `mode`, SET: c = p, and the old c is never read. ADD: c += factor * p. MULTIPLY: c *= p.
-    SET_TRANSPOSED is SET with a[k, i] for a[i, k]. `a` is only ever broadcast, so it needs no
-    padding. Rows of `b` and `c` are read and written up to n rounded up to whole vectors. Each sum
-    runs in the order of k. SET and ADD return a vector of sums over all of p, which is not finite
-    if any entry is not.
+    SET_TRANSPOSED is SET with a[k, i] for a[i, k].
     """
+
+    m: int
+    n: int
+    inner: int
+    a: Matrix
+    b: Matrix
+    c: Matrix
+    mode: int
+    factor: float
+
+
+def matmul(product: Product) -> Vector:
+    """`a` is only ever broadcast, so it needs no padding. Rows of `b` and `c` are read and written
+    up to n rounded up to whole vectors. Each sum runs in the order of k.
+
+    SET and ADD return a vector of sums over all of p, which is not finite if any entry is not.
+    """
+    m, n, inner, a, b, c, mode, factor = product
     checksum, a_down = splat(c.start, 0), 1 if mode == SET_TRANSPOSED else a.stride
     j, n, widest = 0, padded(c.start, n), WIDEST if m > 1 else len(TILE_ROWS)
     while j < n:

@@ -1,13 +1,12 @@
 """The matmul's inner loop: a block of results, summed in registers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
-from llvmlite import ir
 from numba.core import cgutils
 
-from fastnet.kernels.simd.lanes import I64, Builder, Value, broadcast, call, suffix
+from fastnet.kernels.simd.lanes import I64, Builder, Value, broadcast, multiply_add
+from fastnet.kernels.simd.loops import add_up, repeat, shape_function, table_call
 from fastnet.kernels.simd.machine import TILE_ROWS
 from fastnet.kernels.simd.vectors import (
     Definition,
@@ -46,24 +45,6 @@ class _Operands(NamedTuple):
     factor: Value
 
 
-@contextmanager
-def _repeat(ll: Builder, count: Value) -> Iterator[Value]:
-    """A loop of at least one turn. Unrolled, its remainders would cost short products dearly."""
-    turn = cgutils.alloca_once_value(ll, I64(0))
-    body, after = ll.append_basic_block(), ll.append_basic_block()
-    ll.branch(body)
-    ll.position_at_end(body)
-    number = ll.load(turn)
-    yield number
-    ll.store(following := ll.add(number, I64(1), flags=["nsw"]), turn)
-    branch = ll.cbranch(ll.icmp_signed("!=", following, count), body, after)
-    hint = ll.module.add_metadata(["llvm.loop.unroll.disable"])
-    loop = ir.MDValue(ll.module, [], str(len(ll.module.metadata)))
-    loop.operands = (loop, hint)  # LLVM knows a loop's metadata by its naming itself
-    branch.set_metadata("llvm.loop", loop)
-    ll.position_at_end(after)
-
-
 def _emit_tile(
     ll: Builder, rows: int, vectors: int, transposed: bool, o: _Operands, checksum: Value
 ) -> None:
@@ -77,13 +58,10 @@ def _emit_tile(
     # The next tiles' part of `a` is beside this one's columns, or follows its rows.
     ahead = ll.gep(o.a, [I64(kind.count + rows) if transposed else ll.mul(o.a_stride, I64(rows))])
 
-    def multiply_add(*terms: Value) -> Value:
-        return call(ll, f"llvm.fmuladd.{suffix(kind)}", kind, *terms)
-
     with ll.if_then(ll.icmp_signed(">=", o.inner, I64(8))):  # else there is no wait to hide it in
         for place in places:
             prefetch(ll, place)
-    with _repeat(ll, o.inner) as k:
+    with repeat(ll, o.inner) as k:
         if vectors > 1:  # a single vector's tile has no load to spare
             prefetch(ll, ll.gep(ahead, [ll.mul(k, o.a_stride if transposed else I64(8))]))
         row = move(ll, o.b, ll.mul(k, o.b_stride))
@@ -91,7 +69,7 @@ def _emit_tile(
         for i, start in enumerate(a_starts):
             scalar = broadcast(ll, ll.load(move(ll, start, ll.mul(k, a_along))), kind.count)
             for j in range(vectors):
-                ll.store(multiply_add(scalar, factors[j], ll.load(sums[i, j])), sums[i, j])
+                ll.store(multiply_add(ll, scalar, factors[j], ll.load(sums[i, j])), sums[i, j])
     results = [ll.load(sums[cell]) for cell in cells]
     if transposed:
         for place, result in zip(places, results):
@@ -100,39 +78,24 @@ def _emit_tile(
     factor = broadcast(ll, o.factor, kind.count)
     for mode, combine in {
         SET: lambda product, old: product,
-        ADD: lambda product, old: multiply_add(factor, product, old),
+        ADD: lambda product, old: multiply_add(ll, factor, product, old),
         MULTIPLY: ll.fmul,
     }.items():
         with ll.if_then(ll.icmp_signed("==", o.mode, I64(mode))):
             for place, result in zip(places, results):
                 write(ll, place, combine(result, read(ll, place)))
     with ll.if_then(ll.icmp_signed("!=", o.mode, I64(MULTIPLY))):
-        terms = [*results, ll.load(checksum)]
-        while len(terms) > 1:
-            terms = [*terms[2:], ll.fadd(*terms[:2])]
-        ll.store(terms[0], checksum)
+        ll.store(add_up(ll, [*results, ll.load(checksum)]), checksum)
 
 
-def _tile_function(
-    module: ir.Module, rows: int, vectors: int, transposed: bool, like: _Operands
-) -> ir.Function:
-    """A function of its own: inlined, every shape's set-up would be paid on every call."""
-    kind = vector_type(like.c)
-    signature = ir.FunctionType(kind, [operand.type for operand in like])
-    function = ir.Function(
-        module, signature, f"tile{rows}x{vectors}{'T' * transposed}{suffix(kind)}"
-    )
-    function.linkage = "internal"
-    function.attributes.add("noinline")
-    ll, o = ir.IRBuilder(function.append_basic_block()), _Operands(*function.args)
-    checksum = cgutils.alloca_once_value(ll, kind(None))
-    with _repeat(ll, o.n_tiles) as tile:
+def _emit_tiles(rows: int, vectors: int, transposed: bool, ll: Builder, o: _Operands) -> Value:
+    checksum = cgutils.alloca_once_value(ll, vector_type(o.c)(None))
+    with repeat(ll, o.n_tiles) as tile:
         top = ll.mul(tile, I64(rows))
         a = move(ll, o.a, top if transposed else ll.mul(top, o.a_stride))
         c = move(ll, o.c, ll.mul(top, o.c_stride))
         _emit_tile(ll, rows, vectors, transposed, o._replace(a=a, c=c), checksum)
-    ll.ret(ll.load(checksum))
-    return function
+    return ll.load(checksum)
 
 
 @primitive
@@ -150,16 +113,18 @@ def tiles(
         o = _Operands._make([n_tiles, inner, *fields, mode, factor])
         tallest = max(TILE_ROWS)
         functions = [
-            _tile_function(ll.module, tall, wide, transposed, o) if tall <= most else None
+            shape_function(
+                ll, f"tile{tall}x{wide}", o, partial(_emit_tiles, tall, wide, transposed)
+            )
+            if tall <= most
+            else None
             for wide, most in enumerate(TILE_ROWS, 1)
             for tall in range(1, tallest + 1)
             for transposed in (False, True)
         ]
-        entries = ir.Constant.literal_array([f or functions[0] for f in functions])
-        table = cgutils.global_constant(ll.module, "tiles", entries)
         shape = ll.add(ll.mul(vectors, I64(tallest)), ll.sub(rows, I64(tallest + 1)))
         transposed = ll.zext(ll.icmp_signed("==", o.mode, I64(SET_TRANSPOSED)), I64)
         number = ll.add(ll.add(shape, shape), transposed)
-        return ll.call(ll.load(ll.gep(table, [I64(0), number])), o)
+        return table_call(ll, [f or functions[0] for f in functions], number, o)
 
     return pointer.vector, emit

@@ -5,6 +5,7 @@ from numba.core import types
 
 from fastnet.kernels.simd.jit import kernel
 from fastnet.kernels.simd.lanes import I32, I64, Builder, Value, call, suffix
+from fastnet.kernels.simd.loops import add_up
 from fastnet.kernels.simd.types import IntPointer, Matrix
 from fastnet.kernels.simd.vectors import (
     Definition,
@@ -40,23 +41,26 @@ def _write_transposed(b: Builder, rows: list[Value], target: Value, target_strid
 
 
 @primitive
-def _transpose_block(
+def transpose_block(
     source: Kind, source_stride: Kind, target: Kind, target_stride: Kind
 ) -> Definition:
+    """A square of one vector's width. Returns the sum of its rows."""
+
     def emit(
         b: Builder, source: Value, source_stride: Value, target: Value, target_stride: Value
-    ) -> None:
+    ) -> Value:
         count = vector_type(source).count
         rows = [read(b, move(b, source, b.mul(source_stride, I64(i)))) for i in range(count)]
         _write_transposed(b, rows, target, target_stride)
+        return add_up(b, rows)
 
-    return types.none, emit
+    return source.vector, emit
 
 
 @primitive
-def _gather_block(table: Kind, width: Kind, picks: Kind, n_picks: Kind, *rest: Kind) -> Definition:
+def _gather_block(table: Kind, stride: Kind, picks: Kind, n_picks: Kind, *rest: Kind) -> Definition:
     def emit(
-        b: Builder, table: Value, width: Value, picks: Value, n_picks: Value, *rest: Value
+        b: Builder, table: Value, stride: Value, picks: Value, n_picks: Value, *rest: Value
     ) -> None:
         n_columns, target, target_stride = rest
         kind = vector_type(table)
@@ -64,7 +68,7 @@ def _gather_block(table: Kind, width: Kind, picks: Kind, n_picks: Kind, *rest: K
         starts, rows = [], []
         for i in map(I64, range(kind.count)):
             pick = b.load(move(b, picks, b.select(b.icmp_signed("<", i, n_picks), i, I64(0))))
-            start = b.bitcast(move(b, table, b.mul(b.sext(pick, I64), width)), kind.as_pointer())
+            start = b.bitcast(move(b, table, b.mul(b.sext(pick, I64), stride)), kind.as_pointer())
             starts.append(start)
             name = f"llvm.masked.load.{suffix(kind)}.p0"
             rows.append(call(b, name, kind, start, I32(4), mask, kind(None)))
@@ -89,21 +93,22 @@ def transpose(source: Matrix, m: int, n: int, target: Matrix) -> None:
                 source.start + (i * source.stride + j),
                 target.start + (j * target.stride + i),
             )
-            _transpose_block(old, source.stride, new, target.stride)
+            transpose_block(old, source.stride, new, target.stride)
 
 
 @kernel
-def gather(table: Matrix, picks: IntPointer, count: int, target: Matrix) -> None:
-    """target[column, j] = table[picks[j], column], for a table whose rows have no padding.
+def gather(table: Matrix, width: int, picks: IntPointer, count: int, target: Matrix) -> None:
+    """target[column, j] = table[picks[j], column], for `width` columns.
 
     Lanes past `count` repeat a real row, so they are finite whenever the real ones are.
     """
-    width = table.stride
     if width == 1:
         for j in range(padded(target.start, count)):
-            target.start[j] = table.start[picks[min(j, count - 1)]]
+            target.start[j] = table.start[picks[min(j, count - 1)] * table.stride]
         return
     for j in range(0, count, lanes(target.start)):
         for column in range(0, width, lanes(target.start)):
             cells, block = table.start + column, target.start + (column * target.stride + j)
-            _gather_block(cells, width, picks + j, count - j, width - column, block, target.stride)
+            _gather_block(
+                cells, table.stride, picks + j, count - j, width - column, block, target.stride
+            )

@@ -20,10 +20,20 @@ class Pointer(Protocol):
     def __setitem__(self, n: int, value: float) -> None: ...
 
 
+class SumPointer(Pointer, Protocol):
+    """To float64, whatever the network's dtype."""
+
+
 class IntPointer(Protocol):
+    """To int32."""
+
     def __add__(self, n: int) -> Self: ...
     def __getitem__(self, n: int) -> int: ...
     def __setitem__(self, n: int, value: int) -> None: ...
+
+
+class WordPointer(IntPointer, Protocol):
+    """To int64."""
 
 
 class Matrix(NamedTuple):

@@ -7,8 +7,6 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
-import numba
-import numpy as np
 from llvmlite import ir
 from numba.core import types
 from numba.core.base import BaseContext
@@ -29,7 +27,6 @@ from fastnet.kernels.simd.lanes import (
     suffix,
 )
 from fastnet.kernels.simd.machine import VECTOR_BYTES
-from fastnet.kernels.simd.types import Pointer
 
 Kind: TypeAlias = types.Type  # of a value, as Numba sees it
 # A primitive's result, and what writes its LLVM; None for arguments that it does not take.
@@ -247,6 +244,17 @@ def value_at(target: Kind, *arguments: Kind) -> Definition:
     return types.float64, lambda b, target, *values: _call(b, target, ir.DoubleType(), values)
 
 
+@primitive
+def vector_at(target: Kind, product: Kind, *others: Kind) -> Definition:
+    """The same, for one that takes a `Product` and returns a vector of its dtype."""
+    vector = product[product.fields.index("c")][0].vector
+
+    def emit(b: Builder, target: Value, *values: Value) -> Value:
+        return _call(b, target, b.context.get_value_type(vector), values)
+
+    return vector, emit
+
+
 def fields_of(names: tuple[str, ...]) -> Instruction:
     """A primitive that gives these fields of a record, as a tuple."""
 
@@ -262,9 +270,3 @@ def fields_of(names: tuple[str, ...]) -> Instruction:
         return types.Tuple(kinds), emit
 
     return primitive(define)
-
-
-def bundle_kind(bundle: type, dtype: np.dtype) -> Kind:
-    """Of a NamedTuple of ints, floats, and pointers to `dtype`."""
-    kinds = {int: types.intp, float: types.float64, Pointer: PointerKind(numba.from_dtype(dtype))}
-    return types.NamedTuple([kinds[kind] for kind in bundle.__annotations__.values()], bundle)
