@@ -25,6 +25,8 @@ AVX2 = {
 # By name: the module and the function that yield the rows, the cores to use, and any variables.
 TABLES = {
     "peers": ("training", "usual", 1, {}),
+    "zeros": ("training", "with_zeros", 1, {}),
+    "cores": ("training", "on_two_cores", 2, {}),
     "awkward": ("training", "awkward", 1, {}),
     "features": ("training", "features", 1, {}),
     "avx2": ("training", "narrow_cpu", 1, AVX2),

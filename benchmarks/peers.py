@@ -5,6 +5,7 @@ call that trains all the runs and gives their losses (steps, runs). Unlike fastn
 no layer statistics, scores nothing at the end and writes nothing.
 """
 
+import os
 from functools import partial
 from itertools import pairwise
 
@@ -87,7 +88,7 @@ def with_torch(work, weights, batches):
     """bmm with a hand-written backward pass, which beats autograd, and the fused Adam."""
     import torch
 
-    torch.set_num_threads(1)
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
     torch.set_flush_denormal(True)
     x, y, batches = map(torch.from_numpy, (*work.data, batches))
     hot, relu = torch.eye(work.sizes[-1])[y], work.activation == "relu"
@@ -180,10 +181,10 @@ def with_numpy(work, weights, batches):
 PEERS = {"JAX": with_jax, "PyTorch": with_torch, "NumPy": with_numpy}
 
 
-def contenders(work):
+def contenders(work, stacks=(1, 8, 64)):
     """By peer, its fastest way to do this work: (a call, and the run-steps that the call makes)."""
     step = work.flops / 1e11 + 1e-6
-    stacks = [runs for runs in (1, 8, 64) if runs == 1 or runs * step < 4e-3]
+    stacks = [runs for runs in stacks if runs == 1 or runs * step < 4e-3]
     best = {}
     for name, peer in PEERS.items():
         trials = []

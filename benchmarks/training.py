@@ -1,5 +1,7 @@
 """Training speed on one core: beside the peers, and by feature."""
 
+from itertools import product
+
 import numpy as np
 
 import fastnet
@@ -25,6 +27,16 @@ AWKWARD = [
     *[(64, 8, 64, 1), (784, 2, 128, 1)],
 ]
 NARROW_CPU = [(8, 3, 8, 32), (64, 4, 32, 32), (64, 8, 64, 32), (784, 4, 256, 128)]
+# Each with the ratio that it should reach.
+WITH_ZEROS = {
+    (784, 2, 128, 32): 2.5,
+    (784, 3, 128, 64): 2.5,
+    (784, 4, 256, 128): 2.2,
+    (784, 3, 1024, 128): 2,
+    (784, 2, 300, 32): 2,
+    (64, 6, 256, 128): 1.6,
+}
+WIDE = [(784, 4, 256, 128), (784, 3, 1024, 128), (64, 6, 256, 128)]
 SETUPS = [("relu", "sgd"), ("tanh", "adam")]
 
 
@@ -52,7 +64,19 @@ def race(work):
         seconds = {name: seconds_of(call) / steps for name, (call, steps) in peers.items()}
         seconds["peak"] = work.flops / peak_gflops() / 1e9
         rounds.append({"fastnet": work.fastnet_step_seconds(), **seconds})
+    return fastest(work, rounds)
+
+
+def fastest(work, rounds):
     return {name: work.flops / min(r[name] for r in rounds) / 1e9 for name in rounds[0]}
+
+
+def described(work, speeds):
+    return {
+        "features, depth x width, batch": str(work),
+        "setup": f"{work.activation} + {work.optimizer}",
+        **{name: round(speed, 1) for name, speed in speeds.items()},
+    }
 
 
 def usual_target(work, ratio, share):
@@ -78,9 +102,7 @@ def against_peers(shapes, target):
                 speeds["fastnet"] / speeds["peak"],
             )
             yield {
-                "features, depth x width, batch": str(work),
-                "setup": " + ".join(setup),
-                **{name: round(speed, 1) for name, speed in speeds.items()},
+                **described(work, speeds),
                 "ratio": f"{ratio:.2f}x",
                 "of peak": f"{share:.1%}",
                 **target(work, ratio, share),
@@ -97,6 +119,39 @@ def awkward():
 
 def narrow_cpu():
     return against_peers(NARROW_CPU, lambda work, ratio, share: verdict("ahead", ratio > 1))
+
+
+def with_zeros():
+    for optimizer, (shape, wanted) in product(("sgd", "adam"), WITH_ZEROS.items()):
+        work = Work(*shape, "relu", optimizer, on_mnist=shape[0] == 784)
+        speeds = race(work)
+        ratio = speeds["fastnet"] / max(map(speeds.get, PEERS))
+        del speeds["peak"]
+        yield {
+            **described(work, speeds),
+            "ratio": f"{ratio:.2f}x",
+            **verdict(f"{wanted}x", ratio >= wanted),
+        }
+
+
+def on_two_cores():
+    for setup, shape in product([*SETUPS, ("relu", "adam")], WIDE):
+        work = Work(*shape, *setup, on_mnist=shape[0] == 784 and setup[0] == "relu")
+        work.warm_up()
+        peers, rounds = contenders(work, stacks=[1]), []
+        for _ in range(REPEATS):
+            seconds = {"one core": work.lone_step_seconds(1), "fastnet": work.lone_step_seconds(2)}
+            rounds.append(seconds | {n: seconds_of(call) / k for n, (call, k) in peers.items()})
+        speeds = fastest(work, rounds)
+        gain = speeds["fastnet"] / speeds.pop("one core")
+        ratio = speeds["fastnet"] / max(map(speeds.get, PEERS))
+        target = ("1.7x; 2x", ratio >= 2) if work.on_mnist else ("1.7x", True)
+        yield {
+            **described(work, speeds),
+            "over one core": f"{gain:.2f}x",
+            "ratio": f"{ratio:.2f}x",
+            **verdict(target[0], gain >= 1.7 and target[1]),
+        }
 
 
 def own_silu(z):

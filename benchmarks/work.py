@@ -3,7 +3,7 @@
 import tempfile
 import time
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -32,6 +32,11 @@ def sweep_seconds(**settings):
     return seconds
 
 
+@cache
+def mnist():
+    return fastnet.load_dataset("mnist", val_fraction=0).split(0, "float32").train
+
+
 @dataclass(frozen=True)
 class Work:
     features: int
@@ -41,9 +46,10 @@ class Work:
     activation: str = "relu"
     optimizer: str = "sgd"
     extra: dict = field(default_factory=dict)  # further settings, which only fastnet is given
+    on_mnist: bool = False
 
     def __str__(self):
-        return f"{self.features}, {self.depth} x {self.width}, {self.batch:,}"
+        return f"{'MNIST' if self.on_mnist else self.features}, {self.depth} x {self.width}, {self.batch:,}"
 
     @property
     def lr(self):
@@ -61,9 +67,12 @@ class Work:
 
     @cached_property
     def data(self):
-        """Normal inputs, with labels from a random linear teacher."""
+        """MNIST's first rows, or else normal inputs with labels from a random linear teacher."""
         rng = np.random.default_rng(0)
         rows = max(ROWS // self.batch, 2) * self.batch
+        if self.on_mnist:
+            x, y = mnist()
+            return x[:rows], y[:rows, 0].astype(int)
         x = rng.normal(size=(rows, self.features)).astype(np.float32)
         teacher = np.linalg.qr(rng.normal(size=(self.features, self.sizes[-1])))[0]
         return x, (x @ teacher).argmax(axis=1)
@@ -76,7 +85,14 @@ class Work:
         return steps, max(1, round(SECONDS / (steps * step)))
 
     def fastnet_step_seconds(self):
+        return self._step_seconds(*self.size, workers=1)
+
+    def lone_step_seconds(self, workers):
+        """In a sweep of one long run."""
         steps, seeds = self.size
+        return self._step_seconds(steps * seeds, 1, workers)
+
+    def _step_seconds(self, steps, seeds, workers):
         names = "depth", "width", "activation", "optimizer", "lr"
         settings = {name: getattr(self, name) for name in names} | {"batch_size": self.batch}
         settings |= {
@@ -84,6 +100,7 @@ class Work:
             "val_fraction": 0,
             "standardize": False,
             "task": "multiclass",
+            "workers": workers,
         }
         return sweep_seconds(**settings | self.extra, steps=steps, seeds=seeds) / (steps * seeds)
 

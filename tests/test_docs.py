@@ -59,7 +59,8 @@ def settings_table():
 
 
 def test_the_manual_lists_every_setting_and_column():
-    assert settings_table() in (ROOT / "docs" / "settings.md").read_text("utf-8"), settings_table()
+    is_current = settings_table() in (ROOT / "docs" / "settings.md").read_text("utf-8")
+    assert is_current, "Run `python -m tests.test_docs` to rewrite docs/settings.md."
     tables = (ROOT / "docs" / "tables.md").read_text("utf-8")
     assert [name for name in (*CURVE_VALUES, *LAYER_VALUES) if f"`{name}`" not in tables] == []
 

@@ -143,6 +143,7 @@ def test_with_numba_limited_to_avx2():
         "no:cacheprovider",
         __file__,
         remedies,
+        str(Path(__file__).with_name("test_shortcuts.py")),
     ]
     done = subprocess.run(command, env=os.environ | AVX2, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -8,13 +8,14 @@ import fastnet
 from fastnet import Network
 from fastnet.catalogue.activations import ACTIVATIONS
 from fastnet.catalogue.inits import INITS
+from fastnet.catalogue.norms import NORMS
 from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.settings.table import MODEL
 
 STEPS = 30
 SMOOTH = ["tanh", "gelu", "elu", "softsign", "silu"]
 CHOICES = {
-    "norm": ["batch", "layer"],
+    "norm": list(NORMS)[1:],
     "residual": [True],
     "optimizer": list(OPTIMIZERS),
     "weight_decay": [0.05],
@@ -29,7 +30,7 @@ ALONE = [
     *({name: value} for name, values in CHOICES.items() for value in values),
     *({"init": name, "activation": "tanh"} for name in INITS),
     *({"optimizer": name, "weight_decay": 0.05, "parametrization": "mup"} for name in OPTIMIZERS),
-    *({"norm": norm, "batch_size": size} for norm in ("batch", "layer") for size in (10, 70, 151)),
+    *({"norm": norm, "batch_size": size} for norm in CHOICES["norm"] for size in (10, 70, 151)),
     *({"residual": True, "batch_size": size} for size in (1, 2, 5)),
     {"optimizer": "nesterov", "momentum": 0.5},
     {"schedule": "cosine", "warmup": 5, "total_steps": 20},
@@ -128,7 +129,7 @@ def test_dropout_statistics(rate):
     assert not np.array_equal(masks[0], dropout_masks(rate, 1, seed=1)[0])
 
 
-@pytest.mark.parametrize("norm", ["none", "batch", "layer"])
+@pytest.mark.parametrize("norm", NORMS)
 def test_dropout_gradients_match_finite_differences(norm):
     net, x, y, _ = build({"dropout": 0.4, "norm": norm, "residual": True, "activation": "tanh"}, 2)
     _, dw, _ = net.gradients(x, y)

@@ -5,9 +5,14 @@ import math
 import numpy as np
 import pytest
 
+from fastnet.catalogue.norms import NORMS
+
 torch = pytest.importorskip("torch")
 nn, functional = torch.nn, torch.nn.functional
 torch.set_num_threads(1)
+
+FOLLOW_THE_GRADIENT = "sgd", "momentum", "nesterov"  # muP treats every other optimizer as Adam
+HANDLED_HERE = "batch_size", "clip", "schedule", "warmup", "total_steps"
 
 
 def activation_function(name):
@@ -24,8 +29,8 @@ class Twin(nn.Module):
     def __init__(self, net, activations, norm="none", residual=False):
         super().__init__()
         self.linears = nn.ModuleList(nn.Linear(w.shape[1], len(w)) for w in net.weights)
-        kind = {"none": nn.Identity, "batch": nn.BatchNorm1d, "layer": nn.LayerNorm}[norm]
-        self.norms = nn.ModuleList(kind(len(w)) for w in net.weights[:-1])
+        kind = getattr(nn, NORMS[norm].torch_module or "Identity")
+        self.norms = nn.ModuleList(kind(len(w), eps=1e-5) for w in net.weights[:-1])
         self.activations = [a if callable(a) else activation_function(a) for a in activations]
         self.residual = residual
         self.double()
@@ -70,8 +75,9 @@ class Twin(nn.Module):
         return [{"params": p, "lr": lr * factor} for p, factor in zip(parameters, factors) if p]
 
     def fit(self, task, x, y, batches, optimizer, lr, m=1, **settings):
-        groups = self.groups(lr, m, adaptive=optimizer in ("rmsprop", "adam", "adamw"))
-        options = {name: settings[name] for name in ("weight_decay",) if name in settings}
+        groups = self.groups(lr, m, adaptive=optimizer not in FOLLOW_THE_GRADIENT)
+        # Any other setting goes to PyTorch's optimizer, which refuses one that it does not know.
+        options = {name: value for name, value in settings.items() if name not in HANDLED_HERE}
         if optimizer in ("momentum", "nesterov"):
             options.update(momentum=settings.get("momentum", 0.9), nesterov=optimizer == "nesterov")
         by_name = {

@@ -28,10 +28,10 @@ class Step(NamedTuple):
 @dataclass(frozen=True)
 class Optimizer:
     rule: Rule
+    adaptive: bool  # steps do not grow with the gradient, which muP must know
     lr: float  # this and the next are defaults
     weight_decay: float = 0.0
     decays_itself: bool = False  # otherwise weight_decay * p is added to g first
-    adaptive: bool = False  # steps do not grow with the gradient, which muP must know
     is_plain_sgd: bool = False  # p -= lr * g, which the backward pass can do by itself
 
     def __post_init__(self) -> None:
@@ -65,7 +65,7 @@ def optimizer(**facts: Any) -> Callable[[Rule], Rule]:
     return file
 
 
-@optimizer(lr=1e-2, is_plain_sgd=True)
+@optimizer(lr=1e-2, adaptive=False, is_plain_sgd=True)
 def sgd(p: Values, g: Values, step: Step) -> tuple[Values, ...]:
     """p -= lr g
 
@@ -74,7 +74,7 @@ def sgd(p: Values, g: Values, step: Step) -> tuple[Values, ...]:
     return (p - step.lr * g,)
 
 
-@optimizer(lr=1e-2)
+@optimizer(lr=1e-2, adaptive=False)
 def momentum(
     p: Values, g: Values, step: Step, u: Values, *, momentum: Values = 0.9
 ) -> tuple[Values, ...]:
@@ -86,7 +86,7 @@ def momentum(
     return p - step.lr * u, u
 
 
-@optimizer(lr=1e-2)
+@optimizer(lr=1e-2, adaptive=False)
 def nesterov(
     p: Values, g: Values, step: Step, u: Values, *, momentum: Values = 0.9
 ) -> tuple[Values, ...]:

@@ -104,7 +104,7 @@ def optimizer_address(optimizer: Optimizer, dtype: np.dtype) -> int:
 
     def optimize(move: Move, plan: Plan, run: Run) -> None:
         block, to_states, to_next = move.block, plan.moments, plan.copy_size
-        step = move.clip_factor, run.updates + 1, move.lr, move.weight_decay
+        step = move.gradient_factor, run.updates + 1, move.lr, move.weight_decay
         hyperparameters = hyperparameters_of(run)
         for row in range(block.rows):
             p = move.state + (block.start + row * block.stride)

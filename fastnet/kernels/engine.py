@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Thread
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from fastnet.kernels.simd import team
 from fastnet.kernels.simd.matmul import matmul
 from fastnet.kernels.simd.skipping import skipping_matmul
 from fastnet.plumbing.aligned import aligned_zeros
+from fastnet.plumbing.cores import SpareCores
 
 LOSSES = {
     "binary": records.SIGMOID,
@@ -56,9 +56,9 @@ class Engine:
             in_order=np.arange(piece, dtype=np.int32),
             board=NO_BOARD,
         )
+        self.most_helpers = places.most_shares - 1
         self._helpers_scratch: list[np.ndarray] = []
         self._nothing = _read_only(np.empty((0, 1), dtype))
-        may_skip = places.layers["may_skip"].any()
         norm_forward, norm_backward = callbacks.norm_addresses(layout.norm, dtype)
         self.set(
             loss=LOSSES[task] if task else 0,
@@ -68,7 +68,7 @@ class Engine:
             norm_backward=norm_backward,
             keeps_running=layout.norm.across_batch,
             matmul=callbacks.address_of(matmul, dtype),
-            skipping_matmul=callbacks.address_of(skipping_matmul, dtype) if may_skip else 0,
+            skipping_matmul=callbacks.address_of(skipping_matmul, dtype) if places.may_skip else 0,
             copy_size=layout.size,
             trained_size=layout.trained_size,
             **places.places,
@@ -80,30 +80,31 @@ class Engine:
             self._workspace.plans[name] = value
 
     @property
-    def most_threads(self) -> int:
-        """That could each have a share of some layer."""
-        layers = self._work_layout.layers
-        return int(-(-layers["units"][layers["is_shared"] > 0].max(initial=1) // team.GRAIN))
+    def may_step_in_backward(self) -> bool:
+        """Whether a run can come out of `train` SPOILT."""
+        plan = self._workspace.plans[0]
+        return bool(plan["is_plain_sgd"] or plan["steps_in_backward"])
 
     @contextmanager
-    def team(self, size: int) -> Iterator[None]:
-        """Within this block, `size - 1` more threads help the calls of `infer` and `train`."""
-        if size == 1:
-            yield
-            return
-        dtype, board = self.layout.dtype, team.new_board(size)
-        self.set(**{field: callbacks.task_address(field, dtype) for field in callbacks.TASKS})
-        while len(self._helpers_scratch) < size - 1:
-            self._helpers_scratch.append(aligned_zeros((self._work_layout.scratch_size,), dtype))
-        try:
-            for member, scratch in zip(range(1, size), self._helpers_scratch):
-                Thread(target=team.assist, args=(board, member, scratch), daemon=True).start()
+    def team(self, cores: SpareCores) -> Iterator[None]:
+        """Within this block, spare cores help the calls of `infer` and `train`."""
+        with cores.borrowed(self.most_helpers) as n_helpers:
+            if not n_helpers:
+                yield
+                return
+            dtype, board = self.layout.dtype, team.new_board(1 + n_helpers)
+            self.set(**{field: callbacks.task_address(field, dtype) for field in callbacks.TASKS})
+            while len(self._helpers_scratch) < n_helpers:
+                size = self._work_layout.scratch_size
+                self._helpers_scratch.append(aligned_zeros((size,), dtype))
             self._workspace = self._workspace._replace(board=board)
-            self.set(has_team=True)
-            yield
-        finally:
-            self.set(has_team=False)
-            team.dismiss(board)
+            try:
+                cores.start(team.helpers(board, self._helpers_scratch[:n_helpers]))
+                self.set(has_team=True)
+                yield
+            finally:
+                self.set(has_team=False)
+                team.dismiss(board)
 
     def samples(self, x: np.ndarray | None = None, y: np.ndarray | None = None) -> Samples:
         """x and y as the kernels take them, once they are known to fit."""

@@ -31,6 +31,15 @@ class Parameters(NamedTuple):
     running_variances: tuple[np.ndarray, ...]
 
 
+def _may_skip(units: int, fan_in: int) -> bool:
+    return min(units, fan_in) >= FEWEST_SKIPPED
+
+
+def _shares(units: int, fan_in: int) -> int:
+    """The most threads that could each have a part of a layer."""
+    return -(-units // GRAIN) if units * fan_in >= FEWEST_SHARED else 1
+
+
 class _Arena:
     def __init__(self, lanes: int) -> None:
         self.lanes, self.used = lanes, 0
@@ -155,8 +164,8 @@ class WorkLayout:
         for number, in_copy in enumerate(copy.layers):
             units = in_copy["units"]
             layer: dict[str, float] = {**in_copy, "input": below, "z": self._matrix(units)}
-            layer["may_skip"] = min(units, in_copy["fan_in"]) >= FEWEST_SKIPPED
-            layer["is_shared"] = units > GRAIN and units * in_copy["fan_in"] >= FEWEST_SHARED
+            layer["may_skip"] = _may_skip(*copy.shapes[number])
+            layer["is_shared"] = _shares(*copy.shapes[number]) > 1
             layer["z_moments"] = self._sums.take(moments_size(units))
             if number < len(copy.activations):
                 below = self._under_ones(units)
@@ -165,6 +174,8 @@ class WorkLayout:
                 layer.update(a=layer["z"], delta=self._matrix(units))
             layers.append(tuple(layer.get(field, 0) for field in Layer.__annotations__))
         self.layers = np.array(layers, Layer.dtype)
+        self.may_skip = any(_may_skip(*shape) for shape in copy.shapes)
+        self.most_shares = max(_shares(*shape) for shape in copy.shapes)
         self.size, self.sums_size = self._work.used, self._sums.used
 
     def _lay_out_scratch(self, widest: int) -> None:

@@ -26,7 +26,7 @@ class Move(NamedTuple):
     state: Pointer
     block: Block
     gradient: Matrix  # of the block
-    clip_factor: float
+    gradient_factor: float
     lr: float
     weight_decay: float
 
@@ -59,14 +59,14 @@ def move(net: Net, run: Run, block: Block, gradient: Matrix, lr: float) -> None:
 
 
 @inlined
-def update_share(net: Net, run: Run, group: Group, clip_factor: float, share: Share) -> float:
+def update_share(net: Net, run: Run, group: Group, gradient_factor: float, share: Share) -> float:
     block = Block(group.start + share.first, 1, share.size, 0)
     gradient = Matrix(net.work + (net.plan.gradient + block.start), 0)
     lr = learning_rate(run) * group.lr_factor
     weight_decay = run.weight_decay / group.lr_factor  # so that all groups shrink alike
     call_at(
         net.plan.optimizer,
-        Move(net.state, block, gradient, clip_factor, lr, weight_decay),
+        Move(net.state, block, gradient, gradient_factor, lr, weight_decay),
         net.plan,
         run,
     )
@@ -76,18 +76,21 @@ def update_share(net: Net, run: Run, group: Group, clip_factor: float, share: Sh
 @kernel
 def update(net: Net, groups: Records[Group], run: Run) -> None:
     """From the whole gradient in `work`."""
-    plan, clip_factor = net.plan, 1.0
+    plan, gradient_factor = net.plan, 1.0
     if run.clip:
         length = l2_norm(net.work + plan.gradient, plan.trained_size)
-        clip_factor = min(1.0, run.clip / (length + 1e-6))
+        gradient_factor = min(1.0, run.clip / (length + 1e-6))
     for number in range(len(groups)):
         group = groups[number]
         if plan.has_team:
             share_out(
-                net.board, plan.update_task, whole(net, group.size), (net, run, group, clip_factor)
+                net.board,
+                plan.update_task,
+                whole(net, group.size),
+                (net, run, group, gradient_factor),
             )
         else:
-            update_share(net, run, group, clip_factor, whole(net, group.size))
+            update_share(net, run, group, gradient_factor, whole(net, group.size))
 
 
 @inlined

@@ -3,49 +3,56 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache
 
 from fastnet.plumbing.resources import usable_cores
 
-FAIR_SHARE = 0.75  # of its cores' time: a team that gets less is fighting other programs for them
+FAIR_SHARE = 0.75  # of a core's time: a helper that gets less is fighting other work for it
 JUDGED_SECONDS = 0.04  # over less, the system's clock of CPU time is too coarse to tell
 REST_SECONDS = 2.0  # for which nothing is lent after that
 
 
-class Cores:
-    def __init__(self, count: int | None = None) -> None:
-        """count: left out, all that this process may use."""
-        self._count, self._busy, self._resting_until = count, 0, 0.0
+class SpareCores:
+    """Cores besides those of the threads that borrow them."""
+
+    def __init__(self, count: int = 0) -> None:
+        self._free, self._resting_until = count, 0.0
         self._lock = threading.Lock()
 
-    @cached_property
-    def count(self) -> int:
-        if self._count:
-            return self._count
-        # joblib and Dask set this in their workers, to the cores that each one may have.
-        allowed = os.environ.get("OMP_NUM_THREADS", "")
-        return min(usable_cores(), max(int(allowed), 1)) if allowed.isdecimal() else usable_cores()
+    def add(self, count: int) -> None:
+        with self._lock:
+            self._free += count
 
     @contextmanager
-    def taken(self, wanted: int) -> Iterator[int]:
-        """How many threads may work: this one, and up to `wanted` in all if cores are idle."""
-        started = time.perf_counter()
+    def borrowed(self, wanted: int) -> Iterator[int]:
+        """As many as are free, which may be none."""
         with self._lock:
-            may_borrow = wanted > 1 and started > self._resting_until
-            size = max(1, min(wanted, self.count - self._busy)) if may_borrow else 1
-            self._busy += size
+            count = min(wanted, self._free) if time.monotonic() > self._resting_until else 0
+            self._free -= count
         try:
-            used = time.process_time() if size > 1 else 0.0
-            yield size
+            yield count
         finally:
-            with self._lock:
-                self._busy -= size
-        now = time.perf_counter()
-        is_judged = size > 1 and now - started > JUDGED_SECONDS
-        if is_judged and time.process_time() - used < FAIR_SHARE * size * (now - started):
-            self._resting_until = now + REST_SECONDS
+            self.add(count)
+
+    def start(self, helpers: Sequence[Callable[[], None]]) -> None:
+        """Call each on a thread of its own. It must keep its core busy until it returns."""
+        for helper in helpers:
+            threading.Thread(target=self._watch, args=(helper,), daemon=True).start()
+
+    def _watch(self, helper: Callable[[], None]) -> None:
+        started, used = time.monotonic(), time.thread_time()
+        helper()
+        seconds, used = time.monotonic() - started, time.thread_time() - used
+        if seconds > JUDGED_SECONDS and used < FAIR_SHARE * seconds:
+            self._resting_until = time.monotonic() + REST_SECONDS
 
 
-SHARED_CORES = Cores()  # by every `Network` of this process
+@cache
+def process_cores() -> SpareCores:
+    """Shared by every network that is not told how many it may use."""
+    # joblib and Dask set this in their workers, to the cores that each one may have.
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    count = min(usable_cores(), int(allowed)) if allowed.isdecimal() else usable_cores()
+    return SpareCores(max(count - 1, 0))

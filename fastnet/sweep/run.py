@@ -77,6 +77,7 @@ class Sweep:
         self.needs = Needs.of(self.blocks, cores, in_memory=out is None)
         self.needs.require(self.folder)
         self.trainer = Trainer(self.dataset)
+        self.trainer.cores.add(cores - self.needs.workers)
         self._try_the_data()
 
     def _try_the_data(self) -> None:

@@ -68,6 +68,7 @@ def run_on_threads(
                 train(block)
         except BaseException as error:
             reports.put(error)
+        trainer.cores.add(1)  # for the runs that are still going
         reports.put(None)
 
     threads = [threading.Thread(target=work, daemon=True) for _ in range(workers)]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastnet.data.dataset import Dataset
+from fastnet.plumbing.cores import SpareCores
 from fastnet.sweep.blocks import Block
 from fastnet.sweep.tables import Tables, block_tables, dataset_columns
 from fastnet.training.baselines import constant_scores
@@ -54,6 +55,7 @@ class Trainer:
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
+        self.cores = SpareCores()  # that no worker is using
         self._folds: dict[tuple[int, str], Fold] = {}
         self._lock = threading.Lock()
 
@@ -68,6 +70,7 @@ class Trainer:
     def started(self, block: Block) -> Stack:
         configs, seeds = [run.config for run in block.runs], [run.seed for run in block.runs]
         stack = Stack(configs, seeds, block.shape.n_features, self.dataset.n_outputs)
+        stack.cores = self.cores
         stack.start()
         stack.calibrate(self.fold(block).train.x, block.timetable.batch)
         return stack

@@ -1,7 +1,7 @@
 """Runs in progress."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from fastnet.kernels.loop import Limits
 from fastnet.kernels.records import DIVERGED, RUNNING, SPOILT
 from fastnet.kernels.scores import tallies_size
 from fastnet.plumbing.aligned import aligned_zeros
-from fastnet.plumbing.cores import SHARED_CORES, Cores
+from fastnet.plumbing.cores import SpareCores, process_cores
 from fastnet.settings.config import Config
 from fastnet.training import cost, initialize, logbook
 from fastnet.training.initialize import Scales
@@ -87,7 +87,7 @@ class Stack:
         self.awaits_rows = False  # whether an init is still to be rescaled on data
         self.epoch_shape = (0, 0)  # the rows and the batch size that `cursor` counts in
         self.val_scores: Scores = {}  # final, once every run has ended
-        self.cores: Cores = SHARED_CORES  # from which large networks borrow helpers
+        self.cores: SpareCores | None = None  # for large networks to borrow; else the process's
         self._course: _Course | None = None
         self._idle_engines: list[Engine] = []
 
@@ -251,37 +251,43 @@ class Stack:
         pause = course.timetable.last + 1 if step is None else step
         seconds = cost.step_seconds(self.layout, course.timetable.batch, self.configs[0].optimizer)
         limits = Limits(pause, cost.steps_in_a_slice(seconds, course.timetable, course.val))
-        before = runs.copy()
-        states_before = self._states.copy() if runs["step"].any() else None
+        go_back = self._way_back()
         while ((runs["status"] == RUNNING) & (runs["step"] < pause)).any():
             steps = runs["step"].sum()
             with self._team(course.engine, seconds * (pause * len(runs) - steps)):
                 self._train(runs, self._states, course, limits)
             steps = runs["step"].sum() - steps
-            if (spoilt := runs["status"] == SPOILT).any():  # go there again, with care
-                runs[spoilt] = before[spoilt]
-                runs["careful"] |= spoilt
-                self._go_back(spoilt, states_before)
+            if (spoilt := runs["status"] == SPOILT).any():
+                go_back(spoilt)
             if progress:
                 progress(seconds * steps)
         if not (runs["status"] == RUNNING).any():
             self._finish(progress)
 
-    def _go_back(self, which: np.ndarray, states: np.ndarray | None) -> None:
-        """To earlier states; without them, to step 0."""
-        if states is not None:
-            self._states[which] = states[which]
-            return
-        self._copy(LIVE)[which] = self._copy(FIRST)[which]
-        for state in range(self.configs[0].optimizer.n_states):
-            self._copy(MOMENTS + state)[which] = 0
+    def _way_back(self) -> Callable[[np.ndarray], None]:
+        """A call that puts some runs back where they are now, to go on with care.
 
-    @contextmanager
-    def _team(self, engine: Engine, seconds: float) -> Iterator[None]:
+        The best weights need not be kept: the same steps will leave the same there again.
+        """
+        runs, n_states = self._records.copy(), self.configs[0].optimizer.n_states
+        moving = LIVE, *range(MOMENTS, MOMENTS + n_states)
+        kept: list[np.ndarray] = [self._copy(FIRST), *[np.zeros((len(runs), 1))] * n_states]
+        if runs["step"].any() and self.course.engine.may_step_in_backward:
+            kept = [self._copy(copy).copy() for copy in moving]
+
+        def go_back(which: np.ndarray) -> None:
+            self._records[which] = runs[which]
+            self._records["careful"] |= which
+            for copy, values in zip(moving, kept):
+                self._copy(copy)[which] = values[which]
+
+        return go_back
+
+    def _team(self, engine: Engine, seconds: float) -> AbstractContextManager[None]:
         """seconds: of the work that is left."""
-        wanted = engine.most_threads if seconds > cost.TEAM_SECONDS else 1
-        with self.cores.taken(wanted) as size, engine.team(size):
-            yield
+        if seconds < cost.TEAM_SECONDS or not engine.most_helpers:
+            return nullcontext()
+        return engine.team(self.cores or process_cores())
 
     def _train(self, runs: np.ndarray, states: np.ndarray, course: _Course, limits: Limits) -> None:
         stacked = Runs(runs, states, self.layout.groups(self.configs[0].optimizer.adaptive))

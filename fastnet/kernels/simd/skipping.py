@@ -1,7 +1,8 @@
 """A matrix product that skips the zeros of its left operand, and gives `matmul`'s very bits.
 
 Each sum still runs in the order of k, and a term that is left out would have added 0. That fails
-only where `b` is not finite, so nothing is skipped there.
+only where `b` is not finite, so nothing is skipped there. (A sum that underflows to -0 keeps that
+sign here, where adding a 0 would have dropped it.)
 """
 
 import numpy as np

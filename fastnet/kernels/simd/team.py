@@ -6,6 +6,8 @@ then any that nobody has begun. So the leader never waits for a helper that has 
 
 import ctypes
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -192,7 +194,7 @@ def _next_job(board: Board, last: int) -> int:
 
 
 @entry
-def assist(words: np.ndarray, member: int, scratch: np.ndarray) -> None:
+def _assist(words: np.ndarray, member: int, scratch: np.ndarray) -> None:
     """Take shares until the team is dismissed."""
     board, mode = _board(address(words)), float_mode()
     set_float_mode(mode | FLUSH)
@@ -201,3 +203,10 @@ def assist(words: np.ndarray, member: int, scratch: np.ndarray) -> None:
         _take_shares(board, member, job, address(scratch))
         job = _next_job(board, job)
     set_float_mode(mode)
+
+
+def helpers(words: np.ndarray, scratches: list[np.ndarray]) -> list[Callable[[], None]]:
+    """A call for each helper's thread. Compiling is done here, where its errors are seen."""
+    dismiss(over := words.copy())
+    _assist(over, 0, scratches[0])
+    return [partial(_assist, words, *member) for member in enumerate(scratches, 1)]
