@@ -49,7 +49,8 @@ class Work:
     on_mnist: bool = False
 
     def __str__(self):
-        return f"{'MNIST' if self.on_mnist else self.features}, {self.depth} x {self.width}, {self.batch:,}"
+        inputs = "MNIST" if self.on_mnist else self.features
+        return f"{inputs}, {self.depth} x {self.width}, {self.batch:,}"
 
     @property
     def lr(self):

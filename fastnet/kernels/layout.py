@@ -17,7 +17,7 @@ from fastnet.settings.config import Config
 SATURATED_SHARE = 0.05  # of an activation's largest slope
 FEWEST_SKIPPED = 32  # units and inputs of a layer, for skipping zeros to be able to pay
 FEWEST_SHARED = 2**14  # weights of a layer, for a team to be able to
-FRESH_BYTES = 2**17  # of gradients that go straight to the optimizer
+FRESH_BYTES = 2**19  # of gradients that go straight to the optimizer
 
 
 class Parameters(NamedTuple):

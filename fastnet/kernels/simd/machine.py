@@ -21,8 +21,9 @@ elif IS_ARM:
 else:
     VECTOR_BYTES, TILE_ROWS = 16, (8, 5)
 
-# The skipping product's widest row of sums, and the part of `b` that it keeps in the first cache
-STRIP_VECTORS = 16 if IS_ARM else 10
+# The skipping product's row of sums: enough vectors to keep the multipliers busy, and the most.
+BEST_STRIP, STRIP_VECTORS = (16, 16) if IS_ARM else (8, 10)
+# The part of `b` that it keeps in the first cache
 PANEL_BYTES = 2**15 if VECTOR_BYTES == 64 else 20 * 2**10
 
 

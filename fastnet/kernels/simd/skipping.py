@@ -8,7 +8,7 @@ sign here, where adding a 0 would have dropped it.)
 import numpy as np
 
 from fastnet.kernels.simd.jit import inlined, kernel
-from fastnet.kernels.simd.machine import PANEL_BYTES, STRIP_VECTORS, VECTOR_BYTES
+from fastnet.kernels.simd.machine import BEST_STRIP, PANEL_BYTES, STRIP_VECTORS, VECTOR_BYTES
 from fastnet.kernels.simd.matmul import Product
 from fastnet.kernels.simd.strips import (
     Results,
@@ -108,7 +108,7 @@ def skipping_matmul(product: Product, b_transposed: bool, scratch: Pointer) -> V
     a_transposed = mode == SET_TRANSPOSED
     width, checksum = lanes(scratch), splat(scratch, 0)
     n_vectors = padded(scratch, n) // width
-    n_strips = -(-n_vectors // STRIP_VECTORS)
+    n_strips = max(-(-n_vectors // STRIP_VECTORS), n_vectors // BEST_STRIP)
     most = min(WORD, PANEL_VECTORS // -(-n_vectors // n_strips) // width * width)
     panel, unfinished = scratch, scratch + PANEL_VECTORS * width
     every_bit = as_words(unfinished + MOST_ROWS * STRIP_VECTORS * width)
@@ -133,9 +133,7 @@ def skipping_matmul(product: Product, b_transposed: bool, scratch: Pointer) -> V
                 earlier = Matrix(unfinished, sums.stride if k else 0)
                 is_last = k + length == inner
                 results = Results(
-                    earlier, target if is_last else sums, is_last and mode == ADD, factor
+                    earlier, target if is_last else sums, is_last, is_last and mode == ADD, factor
                 )
-                found = strips(rows, vectors, sparse, panel, results)
-                if is_last:
-                    checksum += found
+                checksum += strips(rows, vectors, sparse, panel, results)
     return checksum

@@ -36,6 +36,7 @@ class Sparse(NamedTuple):
 class Results(NamedTuple):
     earlier: Matrix  # sums to go on from; with a stride of 0, there are none
     c: Matrix
+    is_last: bool  # else `c` is where `earlier` is, for more terms to come
     add: bool  # c += factor * sums, in place of c = sums
     factor: float
 
@@ -51,6 +52,7 @@ class _Operands(NamedTuple):
     earlier_stride: Value
     c: Value
     c_stride: Value
+    is_last: Value
     add: Value
     factor: Value
 
@@ -61,32 +63,28 @@ def _emit_strips(ll: Builder, vectors: int, o: _Operands) -> Value:
     sums = [cgutils.alloca_once(ll, kind) for _ in range(vectors)]
     factor = broadcast(ll, o.factor, kind.count)
 
+    def is_set(word: Value) -> Value:
+        return ll.icmp_signed("!=", word, I64(0))
+
     def along(matrix: Value, stride: Value, i: Value) -> list[Value]:
         start = ll.gep(matrix, [ll.mul(i, stride)])
         return [ll.gep(start, [I64(j * kind.count)]) for j in range(vectors)]
 
-    with repeat(ll, o.n_rows) as i:
-        for place in along(o.c, o.c_stride, ll.add(i, I64(ROWS_AHEAD))):
-            prefetch(ll, place)
-        for total in sums:
-            ll.store(kind(None), total)
-        with ll.if_then(ll.icmp_signed("!=", o.earlier_stride, I64(0))):
-            for total, place in zip(sums, along(o.earlier, o.earlier_stride, i)):
-                ll.store(read(ll, place), total)
-
-        a, mask = move(ll, o.a, ll.mul(i, o.a_down)), ll.load(move(ll, o.masks, i))
+    def add_terms(i: Value, mask: Value) -> None:
+        a = move(ll, o.a, ll.mul(i, o.a_down))
         ll.store(mask, left)
         body, after = ll.append_basic_block(), ll.append_basic_block()
-        ll.cbranch(ll.icmp_signed("!=", mask, I64(0)), body, after)
+        ll.cbranch(is_set(mask), body, after)
         ll.position_at_end(body)
         k = ll.cttz(bits := ll.load(left), ir.IntType(1)(1))
         scalar = broadcast(ll, ll.load(move(ll, a, ll.mul(k, o.a_along))), kind.count)
         for total, place in zip(sums, along(o.b, I64(vectors * kind.count), k)):
             ll.store(multiply_add(ll, scalar, read(ll, place), ll.load(total)), total)
         ll.store(bits := ll.and_(bits, ll.sub(bits, I64(1))), left)
-        ll.cbranch(ll.icmp_signed("!=", bits, I64(0)), body, after)
+        ll.cbranch(is_set(bits), body, after)
         ll.position_at_end(after)
 
+    def put_away(i: Value) -> None:
         results, places = [ll.load(total) for total in sums], along(o.c, o.c_stride, i)
         with ll.if_else(o.add) as (adding, setting):
             with adding:
@@ -95,7 +93,24 @@ def _emit_strips(ll: Builder, vectors: int, o: _Operands) -> Value:
             with setting:
                 for place, result in zip(places, results):
                     write(ll, place, result)
-        ll.store(add_up(ll, [*results, ll.load(checksum)]), checksum)
+        with ll.if_then(o.is_last):
+            ll.store(add_up(ll, [*results, ll.load(checksum)]), checksum)
+            for place in along(o.c, o.c_stride, ll.add(i, I64(ROWS_AHEAD))):
+                prefetch(ll, place)
+
+    goes_on = is_set(o.earlier_stride)
+    # A row with no terms would only add 0 to `c`, or put unfinished sums back where they were.
+    needs_every_row = ll.select(goes_on, o.is_last, ll.not_(o.add))
+    with repeat(ll, o.n_rows) as i:
+        mask = ll.load(move(ll, o.masks, i))
+        with ll.if_then(ll.or_(is_set(mask), needs_every_row)):
+            for total in sums:
+                ll.store(kind(None), total)
+            with ll.if_then(goes_on):
+                for total, place in zip(sums, along(o.earlier, o.earlier_stride, i)):
+                    ll.store(read(ll, place), total)
+            add_terms(i, mask)
+            put_away(i)
     return ll.load(checksum)
 
 
@@ -103,16 +118,16 @@ def _emit_strips(ll: Builder, vectors: int, o: _Operands) -> Value:
 def strips(n_rows: Kind, vectors: Kind, a: Kind, b: Kind, results: Kind) -> Definition:
     """n_rows of results, each so many vectors wide. b: as wide, with no gap between its rows.
 
-    Returns a sum of all their sums.
+    Returns a sum of all their sums, if these are finished.
     """
 
     def emit(
         ll: Builder, n_rows: Value, vectors: Value, a: Value, panel: Value, to: Value
     ) -> Value:
-        earlier, c, add, factor = cgutils.unpack_tuple(ll, to)
+        earlier, c, *flags, factor = cgutils.unpack_tuple(ll, to)
         sparse, earlier, c = (cgutils.unpack_tuple(ll, bundle) for bundle in (a, earlier, c))
         factor = ll.context.cast(ll, factor, types.float64, b.dtype)
-        o = _Operands._make([n_rows, *sparse, panel, *earlier, *c, add, factor])
+        o = _Operands._make([n_rows, *sparse, panel, *earlier, *c, *flags, factor])
         functions = [
             shape_function(ll, f"strip{n}", o, lambda ll, o, n=n: _emit_strips(ll, n, o))
             for n in range(1, STRIP_VECTORS + 1)
