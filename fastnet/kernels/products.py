@@ -9,14 +9,12 @@ from fastnet.kernels.records import Layer
 from fastnet.kernels.simd.jit import inlined, kernel
 from fastnet.kernels.simd.machine import stride_for
 from fastnet.kernels.simd.matmul import Product, dot_rows
-from fastnet.kernels.simd.skipping import nonzero_share, relative_cost
+from fastnet.kernels.simd.skipping import nonzero_share, skipping_pays
 from fastnet.kernels.simd.team import Share
 from fastnet.kernels.simd.tiles import ADD, MULTIPLY, SET, SET_TRANSPOSED
 from fastnet.kernels.simd.transpose import transpose
 from fastnet.kernels.simd.types import Matrix, Pointer, Vector
 from fastnet.kernels.simd.vectors import lanes, load, store, vector_at
-
-WORTH_SKIPPING = 0.92  # of the dense product's time
 
 _stride_for = inlined(stride_for)
 
@@ -43,15 +41,15 @@ def _by_sample(net: Net, units: int, unit: int) -> Matrix:
 def count_input_zeros(net: Net, layer: Layer, piece: Piece) -> None:
     nonzero = nonzero_share(by_unit(net, layer.input, piece, 0), layer.fan_in, piece.samples)
     vectors = -(-layer.units // lanes(net.work))
-    layer.skips_forward = relative_cost(nonzero, piece.samples, vectors) < WORTH_SKIPPING
-    layer.skips_gradient = relative_cost(nonzero, layer.fan_in, vectors) < WORTH_SKIPPING
+    layer.skips_forward = skipping_pays(nonzero, piece.samples, vectors, layer.fan_in, False)
+    layer.skips_gradient = skipping_pays(nonzero, layer.fan_in, vectors, piece.samples, False)
 
 
 @kernel
 def count_delta_zeros(net: Net, layer: Layer, piece: Piece) -> None:
     nonzero = nonzero_share(by_unit(net, layer.delta, piece, 0), layer.units, piece.samples)
     vectors = -(-layer.fan_in // lanes(net.work))
-    layer.skips_downward = relative_cost(nonzero, piece.samples, vectors) < WORTH_SKIPPING
+    layer.skips_downward = skipping_pays(nonzero, piece.samples, vectors, layer.units, True)
 
 
 @inlined

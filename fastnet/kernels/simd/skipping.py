@@ -22,25 +22,28 @@ from fastnet.kernels.simd.strips import (
 from fastnet.kernels.simd.tiles import ADD, SET_TRANSPOSED
 from fastnet.kernels.simd.transpose import transpose_block
 from fastnet.kernels.simd.types import Matrix, Pointer, Vector, WordPointer
-from fastnet.kernels.simd.vectors import lanes, load, padded, splat, store, total
+from fastnet.kernels.simd.vectors import lanes, load, padded, splat, total
 
 WORD = 64  # bits in a mask, and so the most rows of a panel
 MOST_ROWS = 256  # of the results, that are worked on together
 SAMPLED_VECTORS = 32  # that tell how many zeros an operand has
+WORTH_SKIPPING = 0.92  # of the dense product's time
 PANEL_VECTORS = PANEL_BYTES // VECTOR_BYTES
 
 
 def scratch_size(longest_inner: int, lanes: int) -> int:
-    """For a panel of `b`, unfinished sums, and masks; a mask takes at most two elements."""
+    """For a transposed panel of `b`, unfinished sums, and masks of at most two elements each."""
     n_panels = 2 + longest_inner // (WORD // 2)
     return lanes * (PANEL_VECTORS + MOST_ROWS * STRIP_VECTORS) + 2 * MOST_ROWS * n_panels
 
 
-@inlined
-def relative_cost(nonzero: float, m: int, vectors: int) -> float:
-    """This product's time over `matmul`'s, as measured: the zeros are found, `b` is copied for its
-    m rows, and a strip of few vectors waits on its own sums."""
-    return 0.13 + 6 / m + nonzero * max(1.22, 5.5 / vectors)
+@kernel
+def skipping_pays(nonzero: float, m: int, vectors: int, inner: int, b_transposed: bool) -> bool:
+    """Each cost is a measured share of `matmul`'s time. vectors: in a row of the results."""
+    finding_zeros, reading_b = 0.08, (5.5 if b_transposed else 3) / m
+    changing_rows = 22 / ((4 + min(inner, WORD)) * min(vectors, BEST_STRIP))
+    summing = nonzero * max(1.22, 5.5 / vectors)  # a strip of few vectors waits on its own sums
+    return finding_zeros + reading_b + changing_rows + summing < WORTH_SKIPPING
 
 
 @kernel
@@ -75,27 +78,26 @@ def _first_bits(n: int) -> int:
 
 
 @inlined
-def _pack(
-    b: Matrix, transposed: bool, k: int, length: int, j: int, vectors: int, panel: Pointer
-) -> bool:
-    """Copy a part of `b` to where it stays in the first cache. Returns whether it is all finite."""
-    start, stride, width = b.start, b.stride, lanes(panel)
-    columns, checksum = vectors * width, splat(panel, 0)
-    if transposed:
-        for column in range(0, columns, width):
-            for row in range(0, length, width):
-                block = start + ((j + column) * stride + k + row)
-                checksum += transpose_block(
-                    block, stride, panel + (row * columns + column), columns
-                )
-    else:
-        for row in range(length):
-            sums = splat(panel, 0)
-            for column in range(0, columns, width):
-                values = load(start + ((k + row) * stride + j + column))
-                store(panel + (row * columns + column), values)
-                sums += values
-            checksum += sums
+def _is_finite(panel: Matrix, length: int, columns: int) -> bool:
+    """Reading it also brings it into the first cache."""
+    checksum = splat(panel.start, 0)
+    for row in range(length):
+        sums = splat(panel.start, 0)
+        for column in range(0, columns, lanes(panel.start)):
+            sums += load(panel.start + (row * panel.stride + column))
+        checksum += sums
+    return abs(total(checksum)) < np.inf
+
+
+@inlined
+def _transpose_panel(source: Matrix, length: int, panel: Matrix) -> bool:
+    """Returns whether it is all finite."""
+    width, checksum = lanes(panel.start), splat(panel.start, 0)
+    for column in range(0, panel.stride, width):
+        for row in range(0, length, width):
+            block = source.start + (column * source.stride + row)
+            turned = panel.start + (row * panel.stride + column)
+            checksum += transpose_block(block, source.stride, turned, panel.stride)
     return abs(total(checksum)) < np.inf
 
 
@@ -110,7 +112,7 @@ def skipping_matmul(product: Product, b_transposed: bool, scratch: Pointer) -> V
     n_vectors = padded(scratch, n) // width
     n_strips = max(-(-n_vectors // STRIP_VECTORS), n_vectors // BEST_STRIP)
     most = min(WORD, PANEL_VECTORS // -(-n_vectors // n_strips) // width * width)
-    panel, unfinished = scratch, scratch + PANEL_VECTORS * width
+    unfinished = scratch + PANEL_VECTORS * width
     every_bit = as_words(unfinished + MOST_ROWS * STRIP_VECTORS * width)
     down, along = (1, a.stride) if a_transposed else (a.stride, 1)
     for top in range(0, m, MOST_ROWS):
@@ -126,7 +128,13 @@ def skipping_matmul(product: Product, b_transposed: bool, scratch: Pointer) -> V
                 columns = Matrix(a.start + (top * down + k * along), a.stride)
                 if strip == 0:
                     _find_nonzeros(columns, a_transposed, rows, length, masks)
-                is_finite = _pack(b, b_transposed, k, length, j, vectors, panel)
+                if b_transposed:
+                    panel = Matrix(scratch, vectors * width)
+                    source = Matrix(b.start + (j * b.stride + k), b.stride)
+                    is_finite = _transpose_panel(source, length, panel)
+                else:
+                    panel = Matrix(b.start + (k * b.stride + j), b.stride)
+                    is_finite = _is_finite(panel, length, vectors * width)
                 for i in range(0 if is_finite else rows):
                     every_bit[i] = _first_bits(length)
                 sparse = Sparse(masks if is_finite else every_bit, columns.start, down, along)

@@ -48,6 +48,7 @@ class _Operands(NamedTuple):
     a_down: Value
     a_along: Value
     b: Value
+    b_stride: Value
     earlier: Value
     earlier_stride: Value
     c: Value
@@ -78,7 +79,7 @@ def _emit_strips(ll: Builder, vectors: int, o: _Operands) -> Value:
         ll.position_at_end(body)
         k = ll.cttz(bits := ll.load(left), ir.IntType(1)(1))
         scalar = broadcast(ll, ll.load(move(ll, a, ll.mul(k, o.a_along))), kind.count)
-        for total, place in zip(sums, along(o.b, I64(vectors * kind.count), k)):
+        for total, place in zip(sums, along(o.b, o.b_stride, k)):
             ll.store(multiply_add(ll, scalar, read(ll, place), ll.load(total)), total)
         ll.store(bits := ll.and_(bits, ll.sub(bits, I64(1))), left)
         ll.cbranch(is_set(bits), body, after)
@@ -116,7 +117,7 @@ def _emit_strips(ll: Builder, vectors: int, o: _Operands) -> Value:
 
 @primitive
 def strips(n_rows: Kind, vectors: Kind, a: Kind, b: Kind, results: Kind) -> Definition:
-    """n_rows of results, each so many vectors wide. b: as wide, with no gap between its rows.
+    """n_rows of results, each so many vectors wide. b: a `Matrix` as wide.
 
     Returns a sum of all their sums, if these are finished.
     """
@@ -126,15 +127,17 @@ def strips(n_rows: Kind, vectors: Kind, a: Kind, b: Kind, results: Kind) -> Defi
     ) -> Value:
         earlier, c, *flags, factor = cgutils.unpack_tuple(ll, to)
         sparse, earlier, c = (cgutils.unpack_tuple(ll, bundle) for bundle in (a, earlier, c))
-        factor = ll.context.cast(ll, factor, types.float64, b.dtype)
-        o = _Operands._make([n_rows, *sparse, panel, *earlier, *c, *flags, factor])
+        factor = ll.context.cast(ll, factor, types.float64, b[0].dtype)
+        o = _Operands._make(
+            [n_rows, *sparse, *cgutils.unpack_tuple(ll, panel), *earlier, *c, *flags, factor]
+        )
         functions = [
             shape_function(ll, f"strip{n}", o, lambda ll, o, n=n: _emit_strips(ll, n, o))
             for n in range(1, STRIP_VECTORS + 1)
         ]
         return table_call(ll, functions, ll.sub(vectors, I64(1)), o)
 
-    return b.vector, emit
+    return b[0].vector, emit
 
 
 def _nonzero(ll: Builder, pointer: Value) -> Value:
