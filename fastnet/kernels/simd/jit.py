@@ -68,4 +68,5 @@ def callback(
     with _compiling():
         compiled.compile()
     _CALLBACKS.append(compiled)
-    return compiled.address
+    # Of the function itself: the C wrapper around it would copy every argument once more.
+    return compiled._library.get_pointer_to_function(compiled.native_name.removeprefix("cfunc."))

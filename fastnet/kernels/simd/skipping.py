@@ -42,7 +42,7 @@ def skipping_pays(nonzero: float, m: int, vectors: int, inner: int, b_transposed
     """Each cost is a measured share of `matmul`'s time. vectors: in a row of the results."""
     finding_zeros, reading_b = 0.08, (5.5 if b_transposed else 3) / m
     changing_rows = 22 / ((4 + min(inner, WORD)) * min(vectors, BEST_STRIP))
-    summing = nonzero * max(1.22, 5.5 / vectors)  # a strip of few vectors waits on its own sums
+    summing = nonzero * max(1.22, 7 / vectors)  # a strip of few vectors waits on its own sums
     return finding_zeros + reading_b + changing_rows + summing < WORTH_SKIPPING
 
 

@@ -24,7 +24,6 @@ from fastnet.kernels.simd.vectors import (
     Instruction,
     Kind,
     address,
-    call_at,
     primitive,
     value_at,
 )
@@ -119,6 +118,14 @@ def _pause() -> Definition:
 
 
 @primitive
+def _call_system(target: Kind) -> Definition:
+    def emit(b: Builder, target: Value) -> None:
+        b.call(b.inttoptr(target, ir.FunctionType(I32, []).as_pointer()), [])
+
+    return types.none, emit
+
+
+@primitive
 def _post(words: Kind, arguments: Kind) -> Definition:
     def emit(b: Builder, words: Value, arguments: Value) -> None:
         if b.context.get_abi_sizeof(arguments.type) > 8 * JOB_WORDS:
@@ -141,7 +148,7 @@ def posted_arguments(kind: Kind) -> Instruction:
 def _wait_a_moment(board: Board, spins: int) -> None:
     _pause()
     if spins > PATIENT_SPINS:
-        call_at(board.give_way)
+        _call_system(board.give_way)
 
 
 @kernel

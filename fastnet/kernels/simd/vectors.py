@@ -223,36 +223,31 @@ def widen(vector: Kind) -> Definition:
     return returns, lambda b, x: b.fpext(x, doubles) if is_single(x.type) else x
 
 
-def _call(b: Builder, target: Value, returns: ir.Type, values: tuple[Value, ...]) -> Value:
-    kind = ir.FunctionType(returns, [value.type for value in values])
-    return b.call(b.inttoptr(target, kind.as_pointer()), values)
+def _call(returns: Kind, kinds: tuple[Kind, ...]) -> Definition:
+    def emit(b: Builder, target: Value, *values: Value) -> Value:
+        convention = b.context.call_conv
+        callee = b.inttoptr(target, convention.get_function_type(returns, kinds).as_pointer())
+        return convention.call_function(b, callee, returns, kinds, values)[1]
+
+    return returns, emit
 
 
 @primitive
 def call_at(target: Kind, *arguments: Kind) -> Definition:
     """Call the `jit.callback` at an address."""
-
-    def emit(b: Builder, target: Value, *values: Value) -> None:
-        _call(b, target, ir.VoidType(), values)
-
-    return types.none, emit
+    return _call(types.none, arguments)
 
 
 @primitive
 def value_at(target: Kind, *arguments: Kind) -> Definition:
     """The same, for one that returns a float64."""
-    return types.float64, lambda b, target, *values: _call(b, target, ir.DoubleType(), values)
+    return _call(types.float64, arguments)
 
 
 @primitive
 def vector_at(target: Kind, product: Kind, *others: Kind) -> Definition:
     """The same, for one that takes a `Product` and returns a vector of its dtype."""
-    vector = product[product.fields.index("c")][0].vector
-
-    def emit(b: Builder, target: Value, *values: Value) -> Value:
-        return _call(b, target, b.context.get_value_type(vector), values)
-
-    return vector, emit
+    return _call(product[product.fields.index("c")][0].vector, (product, *others))
 
 
 def fields_of(names: tuple[str, ...]) -> Instruction:
