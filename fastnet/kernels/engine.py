@@ -63,6 +63,7 @@ class Engine:
         self.set(
             loss=LOSSES[task] if task else 0,
             piece=piece,
+            n_layers=len(layout.layers),
             to_layer=len(layout.layers),
             norm_forward=norm_forward,
             norm_backward=norm_backward,

@@ -28,7 +28,12 @@ class Inferred(NamedTuple):
 def net_of(workspace: Workspace, state: np.ndarray) -> Net:
     work, sums = address(workspace.work), address(workspace.sums)
     return Net(
-        workspace.plans[0], workspace.layers, address(state), work, sums, address(workspace.board)
+        workspace.plans[0],
+        address(workspace.layers),
+        address(state),
+        work,
+        sums,
+        address(workspace.board),
     )
 
 

@@ -45,7 +45,7 @@ def watch_patience(net: Net, run: Run, val_loss: float) -> None:
 @kernel
 def log_updates(net: Net, rows: Records[LayerRow]) -> None:
     before = net.work + net.plan.before_update
-    for number in range(len(net.layers)):
+    for number in range(net.plan.n_layers):
         layer = net.layers[number]
         start, size = layer.weights, layer.fan_in * layer.pitch
         rows[number].update_norm = distance(net.state + start, before + start, size)

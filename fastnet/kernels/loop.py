@@ -60,7 +60,7 @@ def _propagate(
 
     With an `lr`, the backward pass takes the step.
     """
-    plan, work, last = net.plan, net.work, net.layers[len(net.layers) - 1]
+    plan, work, last = net.plan, net.work, net.layers[net.plan.n_layers - 1]
     dropout_key = mix(mix(mix(0, run.seed), DROPOUT), run.step)
     counting_zeros = measuring or run.step % PIECES_PER_COUNT == 1
     mode = Mode(True, measuring, counting_zeros, run.dropout, dropout_key)
@@ -103,7 +103,7 @@ def _end_step(net: Net, run: Run, batch: Batch, n_rows: int) -> None:
     run.updates += 1
     run.cursor += batch.size
     if net.plan.keeps_running:
-        for k in range(len(net.layers) - 1):
+        for k in range(net.plan.n_layers - 1):
             move_running_moments(net, net.layers[k], batch.size)
     if n_rows - run.cursor < net.plan.shortest_batch:
         run.epoch, run.cursor = run.epoch + 1, 0
@@ -150,7 +150,7 @@ def train(
                 if not is_finite or run.step == plan.last_step:
                     run.status = COMPLETED if is_finite else DIVERGED
                 log_loss(run, loss, curve)
-                for k in range(len(net.layers)):
+                for k in range(net.plan.n_layers):
                     write_layer_row(net, net.layers[k], batch.size, rows[k])
                 if is_finite and mark.validate:
                     log_validation(net, validation, address(workspace.in_order), curve)

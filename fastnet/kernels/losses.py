@@ -77,7 +77,7 @@ def _softmax(
 def loss_and_delta(net: Net, piece: Piece, batch: int) -> float:
     """The sum of the piece's losses. The output layer's delta is of the mean over `batch` rows,
     and 0 in the lanes past the last sample."""
-    last, count, stride = net.layers[len(net.layers) - 1], piece.samples, piece.stride
+    last, count, stride = net.layers[net.plan.n_layers - 1], piece.samples, piece.stride
     z, y, delta = net.work + last.z, net.work + net.plan.targets, net.work + last.delta
     kind, outputs = net.plan.loss, last.units
     if kind == SOFTMAX:

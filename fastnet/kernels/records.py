@@ -49,6 +49,7 @@ class Plan(Record):
 
     loss: int
     piece: int  # samples that pass through all the layers at a time
+    n_layers: int
     from_layer: int  # the part of the network that `forward` runs
     to_layer: int
     norm_forward: int  # addresses; 0 without a norm

@@ -25,7 +25,7 @@ def tallies_size(n_outputs: int) -> int:
 def tally(net: Net, piece: Piece, tallies: Pointer) -> None:
     """Add to `tallies`: softmax, the hits by class; sigmoid, by output the hits on 0 and on 1;
     regression, by output the squared error."""
-    last, count, stride = net.layers[len(net.layers) - 1], piece.samples, piece.stride
+    last, count, stride = net.layers[net.plan.n_layers - 1], piece.samples, piece.stride
     z, y, choices = net.work + last.z, net.work + net.plan.targets, net.work + net.plan.choices
     loss, outputs = net.plan.loss, last.units
     if loss == SOFTMAX:

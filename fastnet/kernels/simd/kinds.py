@@ -9,7 +9,7 @@ import numpy as np
 from numba.core import types
 
 from fastnet.kernels.simd.types import IntPointer, Pointer, SumPointer, Vector, WordPointer
-from fastnet.kernels.simd.vectors import Kind, PointerKind
+from fastnet.kernels.simd.vectors import Kind, PointerKind, RecordsKind
 
 
 def kind_of(annotation: object, dtype: np.dtype) -> Kind:
@@ -23,7 +23,7 @@ def kind_of(annotation: object, dtype: np.dtype) -> Kind:
     if annotation in plain:
         return plain[annotation]
     if rows := get_args(annotation):  # Records[...]
-        return types.Array(kind_of(rows[0], dtype), 1, "C")
+        return RecordsKind(kind_of(rows[0], dtype))
     if (record := getattr(annotation, "dtype", None)) is not None:
         return numba.from_dtype(record)
     fields = [kind_of(field, dtype) for field in annotation.__annotations__.values()]

@@ -95,9 +95,9 @@ def _transpose_panel(source: Matrix, length: int, panel: Matrix) -> bool:
     width, checksum = lanes(panel.start), splat(panel.start, 0)
     for column in range(0, panel.stride, width):
         for row in range(0, length, width):
-            block = source.start + (column * source.stride + row)
-            turned = panel.start + (row * panel.stride + column)
-            checksum += transpose_block(block, source.stride, turned, panel.stride)
+            block = Matrix(source.start + (column * source.stride + row), source.stride)
+            turned = Matrix(panel.start + (row * panel.stride + column), panel.stride)
+            checksum += transpose_block(block, turned)
     return abs(total(checksum)) < np.inf
 
 

@@ -53,6 +53,20 @@ class PointerKind(types.CPointer):
         return VectorKind(self.dtype, VECTOR_BYTES * 8 // self.dtype.bitwidth)
 
 
+class RecordsKind(types.Type):
+    """A pointer to records: one word to pass between kernels, where their array would be seven."""
+
+    def __init__(self, record: Kind) -> None:
+        self.record = record
+        super().__init__(f"Records({record})")
+
+
+@register_model(RecordsKind)
+class _RecordsModel(models.PrimitiveModel):
+    def __init__(self, manager: DataModelManager, kind: RecordsKind) -> None:
+        super().__init__(manager, kind, manager.lookup(kind.record).get_value_type())
+
+
 @register_model(VectorKind)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: DataModelManager, kind: VectorKind) -> None:
@@ -140,6 +154,14 @@ def _moved(start: Kind, offset: Kind) -> Definition:
 _register(operator.add, _moved, (PointerKind, types.Integer))
 
 
+def _nth(records: Kind, number: Kind) -> Definition:
+    is_ours = isinstance(records, RecordsKind) and number == types.intp
+    return (records.record, move) if is_ours else None
+
+
+_register(operator.getitem, _nth, (RecordsKind, types.Integer))
+
+
 def vector_type(pointer: Value) -> ir.VectorType:
     element = pointer.type.pointee
     return ir.VectorType(element, VECTOR_BYTES // (4 if isinstance(element, ir.FloatType) else 8))
@@ -173,7 +195,8 @@ def add_lanes(b: Builder, x: Value) -> Value:
 @primitive
 def address(array: Kind) -> Definition:
     """The pointer to a C-contiguous array's first element."""
-    return PointerKind(array.dtype), lambda b, a: b.context.make_array(array)(b.context, b, a).data
+    kind = RecordsKind if isinstance(array.dtype, types.Record) else PointerKind
+    return kind(array.dtype), lambda b, a: b.context.make_array(array)(b.context, b, a).data
 
 
 @primitive
