@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
 from fastnet.kernels import callbacks, inference, loop, records
 from fastnet.kernels.bundles import Logs, Order, Runs, Samples, Validation, Workspace
-from fastnet.kernels.layout import CopyLayout, Parameters, WorkLayout
+from fastnet.kernels.layout import CopyLayout, Parameters, work_layout
 from fastnet.kernels.scores import tallies_size
 from fastnet.kernels.simd import team
 from fastnet.kernels.simd.matmul import matmul
@@ -32,8 +33,8 @@ def require(fits: object, what: str) -> None:
 
 def _read_only(array: np.ndarray) -> np.ndarray:
     """Numba would compile everything again for an array that differs in being writable."""
-    view = np.require(array, requirements=["C", "A"]).view()
-    view.flags.writeable = False
+    view = array.view() if array.flags.c_contiguous and array.flags.aligned else array.copy()
+    view.setflags(write=False)
     return view
 
 
@@ -44,13 +45,14 @@ class Engine:
         self, layout: CopyLayout, piece: int, task: str | None = None, keep_all: bool = False
     ) -> None:
         self.layout, self.piece, dtype = layout, piece, layout.dtype
-        self._work_layout = places = WorkLayout(layout, piece, keep_all)
-        places.layers["activation"][:-1] = [
+        self._work_layout = places = work_layout(layout, piece, keep_all)
+        layers = places.layers.copy()
+        layers["activation"][:-1] = [
             callbacks.activation_address(activation, dtype) for activation in layout.activations
         ]
         self._workspace = Workspace(
             plans=np.zeros(1, records.Plan.dtype),
-            layers=places.layers,
+            layers=layers,
             work=places.allocate(),
             sums=np.zeros(places.sums_size),
             in_order=np.arange(piece, dtype=np.int32),
@@ -77,14 +79,9 @@ class Engine:
 
     def set(self, **fields: int) -> None:
         """Of the `Plan`."""
-        for name, value in fields.items():
-            self._workspace.plans[name] = value
-
-    @property
-    def may_step_in_backward(self) -> bool:
-        """Whether a run can come out of `train` SPOILT."""
         plan = self._workspace.plans[0]
-        return bool(plan["is_plain_sgd"] or plan["steps_in_backward"])
+        for name, value in fields.items():
+            plan[name] = value
 
     @contextmanager
     def team(self, cores: SpareCores) -> Iterator[None]:
@@ -177,12 +174,13 @@ class Engine:
         )
         loop.train(self._workspace, runs, samples, order, validation, logs, limits)
 
+    @cached_property
     def gradient(self) -> Parameters:
         """Of the last logged step. These are views, which the next step overwrites."""
         return self.layout.views(self._workspace.work[self._work_layout.places["gradient"] :])
 
     def read(self, layer: int, place: str) -> np.ndarray:
         """A layer's "z" or "a" as (samples, units), after one whole piece with `keep_all`."""
-        start, units = (self._work_layout.layers[layer][name] for name in (place, "units"))
+        start, units = int(self._work_layout.layers[place][layer]), self.layout.sizes[layer + 1]
         block = self._workspace.work[start : start + units * self._work_layout.stride]
         return block.reshape(units, -1)[:, : self.piece].T

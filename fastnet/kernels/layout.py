@@ -1,6 +1,7 @@
 """Where everything lies in the flat arrays. docs/code.md draws them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
@@ -149,6 +150,8 @@ class WorkLayout:
         self.stride = stride_for(piece, copy.lanes)
         self._work, self._sums = _Arena(copy.lanes), _Arena(1)
         self._ones: list[int] = []
+        self.may_skip = any(_may_skip(*shape) for shape in copy.shapes)
+        self.most_shares = max(_shares(*shape) for shape in copy.shapes)
 
         widest, n_outputs = copy.padded(max(copy.sizes[1:])), copy.sizes[-1]
         self.places = {
@@ -174,16 +177,15 @@ class WorkLayout:
                 layer.update(a=layer["z"], delta=self._matrix(units))
             layers.append(tuple(layer.get(field, 0) for field in Layer.__annotations__))
         self.layers = np.array(layers, Layer.dtype)
-        self.may_skip = any(_may_skip(*shape) for shape in copy.shapes)
-        self.most_shares = max(_shares(*shape) for shape in copy.shapes)
         self.size, self.sums_size = self._work.used, self._sums.used
 
     def _lay_out_scratch(self, widest: int) -> None:
         """Each thread has one: for the skipping product, and then for fresh gradients."""
         copy, scratch = self.copy, _Arena(self.copy.lanes)
-        longest_inner = max(self.piece, 1 + max(copy.sizes))
-        scratch.take(max(scratch_size(longest_inner, copy.lanes), copy.lanes * self.stride))
-        fresh_size = max(FRESH_BYTES // copy.dtype.itemsize, copy.lanes * widest)
+        if self.may_skip:
+            longest_inner = max(self.piece, 1 + max(copy.sizes))
+            scratch.take(max(scratch_size(longest_inner, copy.lanes), copy.lanes * self.stride))
+        fresh_size = min(copy.trained_size, max(FRESH_BYTES // copy.dtype.itemsize, widest))
         self.places.update(fresh_gradient=scratch.take(fresh_size), fresh_size=fresh_size)
         self.places["scratch"], self.scratch_size = self._work.take(scratch.used), scratch.used
 
@@ -222,3 +224,6 @@ class WorkLayout:
         for start in self._ones:
             work[start : start + self.stride] = 1
         return work
+
+
+work_layout = lru_cache(maxsize=16)(WorkLayout)  # making one takes longer than a small call's work

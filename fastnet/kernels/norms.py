@@ -9,7 +9,7 @@ from fastnet.catalogue.formula import Values
 from fastnet.catalogue.norms import EPSILON, RUNNING_SHARE
 from fastnet.kernels.bundles import Net, Piece
 from fastnet.kernels.records import Layer
-from fastnet.kernels.simd.jit import kernel
+from fastnet.kernels.simd.jit import inlined, kernel
 from fastnet.kernels.simd.types import Pointer
 from fastnet.kernels.simd.vectors import keep, lanes, lanewise, load, splat, store, total
 
@@ -39,7 +39,7 @@ class NormBuffers(NamedTuple):
     inverse_std: Pointer
 
 
-@kernel
+@inlined
 def norm_buffers(net: Net, layer: Layer, piece: Piece) -> NormBuffers:
     state, work, gradient = net.state, net.work, net.work + net.plan.gradient
     return NormBuffers(
@@ -68,7 +68,7 @@ def _inverse_std(variance: Values) -> Values:
     return 1 / np.sqrt(variance + EPSILON) + variance * 0
 
 
-@kernel
+@inlined
 def _parameter_gradients(n: NormBuffers, add: bool, has_beta: bool) -> None:
     """Of normed = gamma * standardized + beta. With `add`, they go on from an earlier piece's."""
     for unit in range(n.units):

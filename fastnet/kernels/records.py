@@ -83,7 +83,7 @@ class Plan(Record):
 
     optimizer: int  # an address
     is_plain_sgd: bool
-    steps_in_backward: bool  # whether that pays for another optimizer too
+    has_one_rate: bool  # for all parameters
     batch: int
     shortest_batch: int
     last_step: int

@@ -10,6 +10,8 @@ from fastnet.kernels.simd.types import Matrix, Pointer
 from fastnet.kernels.simd.vectors import call_at, lanes, load, store, value_at
 from fastnet.kernels.statistics import l2_norm
 
+FEWEST_STEPPED = 2**18  # parameters, whose gradients would leave the cache before `update`
+
 
 class Block(NamedTuple):
     """Rows of parameters, from a place in a copy."""
@@ -104,6 +106,7 @@ def rate_for_backward(plan: Plan, run: Run, batch: int) -> float:
 
     Either way gives the same bits.
     """
-    if run.careful or run.clip or batch > plan.piece:
+    if run.careful or run.clip or batch > plan.piece or not plan.has_one_rate:
         return 0.0
-    return learning_rate(run) if plan.steps_in_backward or is_plain_sgd(plan, run) else 0.0
+    pays = is_plain_sgd(plan, run) or plan.has_team or plan.trained_size >= FEWEST_STEPPED
+    return learning_rate(run) if pays else 0.0

@@ -1,7 +1,7 @@
 """What a training needs of memory, and what the machine has."""
 
 from fastnet.kernels import records
-from fastnet.kernels.layout import CopyLayout, WorkLayout
+from fastnet.kernels.layout import CopyLayout, work_layout
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.resources import free_bytes
 from fastnet.settings.config import Config
@@ -24,7 +24,7 @@ def run_bytes(layout: CopyLayout, timetable: Timetable, n_copies: int, n_scored:
 
 def stack_bytes(layout: CopyLayout, batch: int) -> int:
     """What the runs of a stack share: scratch space, and one layer's draws in float64."""
-    scratch = WorkLayout(layout, layout.piece_for(batch)).size * layout.dtype.itemsize
+    scratch = work_layout(layout, layout.piece_for(batch), False).size * layout.dtype.itemsize
     return scratch + 8 * max(fan_out * fan_in for fan_out, fan_in in layout.shapes)
 
 

@@ -30,7 +30,8 @@ Progress = Callable[[float], None]  # told of seconds of estimated work; may rai
 # The copies in a run's state. The optimizer's follow the first, and the best comes last.
 LIVE, FIRST, MOMENTS, BEST = 0, 1, 2, -1
 MOST_COPIES = MOMENTS + MAX_STATES + 1
-FEWEST_STEPPED = 2**14  # parameters, for a step by any optimizer inside the backward pass to pay
+KEPT_PROBE = 2**20  # rows times parameters, below which setting out is most of a gradient's time
+ALONE = nullcontext()
 COUNTERS = ("step", "updates", "epoch", "cursor")  # of `Run`: those that outlast a course
 # Those that start afresh with each course
 FRESH = dict.fromkeys(("n_logged", "loss_sum", "loss_weight", "loss_max", "waited", "careful"), 0)
@@ -53,6 +54,7 @@ class _Course(NamedTuple):
 
     timetable: Timetable
     engine: Engine
+    groups: np.ndarray
     samples: Samples
     order: Order
     val: Scorer | None
@@ -82,6 +84,7 @@ class Stack:
         self._states = aligned_zeros(shape, layout.dtype)
         self._records = np.zeros(len(seeds), records.Run.dtype)
         self._records["seed"] = seeds
+        self._row_seconds = len(seeds) * cost.row_seconds(layout)
         self.scales: list[Scales] = []
         self.twins = list(range(len(seeds)))  # for each run, the first that has the same start
         self.awaits_rows = False  # whether an init is still to be rescaled on data
@@ -90,6 +93,7 @@ class Stack:
         self.cores: SpareCores | None = None  # for large networks to borrow; else the process's
         self._course: _Course | None = None
         self._idle_engines: list[Engine] = []
+        self._last_probe: dict[tuple[object, ...], tuple[np.ndarray, _Course]] = {}
 
     # Looking inside
 
@@ -185,7 +189,7 @@ class Stack:
             self._records["updates"] = 0
         if timetable.first == 0:
             self._copy(FIRST)[:] = self._copy(LIVE)
-        self.configs, self.val_scores = configs, {}
+        self.configs, self.val_scores, self._last_probe = configs, {}, {}
         self.epoch_shape = len(train.x), timetable.batch
 
     def end(self) -> None:
@@ -209,8 +213,8 @@ class Stack:
             moments=MOMENTS * layout.size,
             best=self._states.shape[1] + BEST * layout.size,
             optimizer=callbacks.optimizer_address(config.optimizer, layout.dtype),
-            is_plain_sgd=config.optimizer.is_plain_sgd and layout.width_ratio == 1,
-            steps_in_backward=layout.width_ratio == 1 and layout.trained_size >= FEWEST_STEPPED,
+            is_plain_sgd=config.optimizer.is_plain_sgd,
+            has_one_rate=layout.width_ratio == 1,
             batch=timetable.batch,
             shortest_batch=timetable.shortest_batch,
             last_step=timetable.last,
@@ -236,7 +240,8 @@ class Stack:
         runs["epoch"] += (runs["cursor"] > 0) & ~goes_on
         runs["cursor"] *= goes_on
         order = Order(np.arange(n, dtype=np.int32), np.array([-1]))
-        return _Course(timetable, engine, samples, order, val, validation, logs)
+        groups = layout.groups(config.optimizer.adaptive)
+        return _Course(timetable, engine, groups, samples, order, val, validation, logs)
 
     # Training
 
@@ -272,7 +277,7 @@ class Stack:
         runs, n_states = self._records.copy(), self.configs[0].optimizer.n_states
         moving = LIVE, *range(MOMENTS, MOMENTS + n_states)
         kept: list[np.ndarray] = [self._copy(FIRST), *[np.zeros((len(runs), 1))] * n_states]
-        if runs["step"].any() and self.course.engine.may_step_in_backward:
+        if runs["step"].any():
             kept = [self._copy(copy).copy() for copy in moving]
 
         def go_back(which: np.ndarray) -> None:
@@ -286,11 +291,11 @@ class Stack:
     def _team(self, engine: Engine, seconds: float) -> AbstractContextManager[None]:
         """seconds: of the work that is left."""
         if seconds < cost.TEAM_SECONDS or not engine.most_helpers:
-            return nullcontext()
+            return ALONE
         return engine.team(self.cores or process_cores())
 
     def _train(self, runs: np.ndarray, states: np.ndarray, course: _Course, limits: Limits) -> None:
-        stacked = Runs(runs, states, self.layout.groups(self.configs[0].optimizer.adaptive))
+        stacked = Runs(runs, states, course.groups)
         course.engine.train(
             stacked, course.samples, course.order, course.validation, course.logs, limits
         )
@@ -309,27 +314,41 @@ class Stack:
         set_worst(self.val_scores, which)
 
     def gradient(self, rows: Rows, task: str) -> list[tuple[float, Parameters]]:
-        """Each run's mean loss on these rows and its gradient, as the coming step would see it."""
+        """Each run's mean loss on these rows and its gradient, as the coming step would see it.
+
+        The next call may overwrite the gradients.
+        """
         self.calibrate(rows.x, len(rows.x))
         found = []
         for number, config in enumerate(self.configs):
-            config = config.changed(steps=0, batch_size="full", patience=None)
-            run = self._records[number : number + 1].copy()
-            timetable = Timetable.of(config, len(rows.x), 0, int(run["step"][0]))
-            course = self._set_out(run, [config], timetable, task, rows, None)
-            seconds = cost.step_seconds(self.layout, timetable.batch, config.optimizer)
-            limits = Limits(timetable.last + 1, 1)  # the last step of a course is only measured
+            run, course = self._probe(number, rows, task)
+            course = course._replace(samples=course.engine.samples(*rows))
+            seconds = cost.step_seconds(self.layout, len(rows.x), config.optimizer)
+            limits = Limits(course.timetable.last + 1, 1)  # a last step is only measured
             with self._team(course.engine, seconds):
-                self._train(run, self._states[number : number + 1], course, limits)
-            found.append((float(course.logs.curves["loss"][0, 0]), course.engine.gradient()))
+                self._train(run.copy(), self._states[number : number + 1], course, limits)
+            found.append((float(course.logs.curves["loss"][0, 0]), course.engine.gradient))
         return found
+
+    def _probe(self, number: int, rows: Rows, task: str) -> tuple[np.ndarray, _Course]:
+        """A run's record on a course of no steps. A small one is kept, for a loop over rows."""
+        run, n = self._records[number : number + 1].copy(), len(rows.x)
+        key = number, run.tobytes(), n, task
+        if probe := self._last_probe.get(key):
+            return probe
+        config = self.configs[number].changed(steps=0, batch_size="full", patience=None)
+        timetable = Timetable.of(config, n, 0, int(run["step"][0]))
+        course = self._set_out(run, [config], timetable, task, rows, None)
+        probe = run, course._replace(samples=course.engine.samples())
+        self._last_probe = {key: probe} if n * self.layout.size < KEPT_PROBE else {}
+        return probe
 
     # Predicting
 
     def _infer(
         self, engine: Engine, samples: Samples, progress: Progress | None = None
     ) -> Inferred:
-        n, seconds = len(samples.x), len(self.seeds) * cost.row_seconds(self.layout)
+        n, seconds = len(samples.x), self._row_seconds
         results = engine.new_results(len(self.seeds), n)
         at_once = engine.piece * (1 + int(cost.SLICE_SECONDS / (seconds * engine.piece)))
         for first in range(0, n, at_once):
