@@ -2,7 +2,6 @@
 
 import threading
 import time
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from fastnet.data.dataset import Dataset
 from fastnet.sweep.blocks import Block
 from fastnet.sweep.tables import Tables, block_tables, dataset_columns
-from fastnet.training.baselines import constant_scores
+from fastnet.training.baselines import baseline_scores
 from fastnet.training.logbook import Columns
 from fastnet.training.scoring import Scorer
 from fastnet.training.stack import Progress, Stack
@@ -28,15 +27,17 @@ class Fold:
             for name, rows in parts.items()
             if rows
         }
+        self._columns: dict[str, Any] = {}
+        self._lock = threading.Lock()  # so that one worker fits the linear model for all
 
-    @cached_property
+    @property
     def columns(self) -> dict[str, Any]:
         """Of the `runs` table, those that are the same for every run on this fold."""
-        columns = dataset_columns(self.dataset, self.number)
-        for name in self.scorers.keys() - {"test"}:
-            for metric, score in constant_scores(self.train, self.scorers[name]).items():
-                columns[f"constant_{name}_{metric}"] = score
-        return columns
+        with self._lock:
+            if not self._columns:
+                baselines = baseline_scores(self.scorers["train"], self.scorers.get("val"))
+                self._columns = dataset_columns(self.dataset, self.number) | baselines
+        return self._columns
 
     def final_scores(self, stack: Stack, progress: Progress | None) -> Columns:
         scores = {
