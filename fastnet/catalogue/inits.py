@@ -1,7 +1,7 @@
 """Inits. Each is a draw whose entries have variance 1, and the variance to scale it to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -170,3 +170,8 @@ def critical(fan_out: float, fan_in: float) -> float:
     The edge of chaos. Schoenholz et al., 2017.
     """
     return 1 / fan_in
+
+
+def drawn_elsewhere(name: str) -> Init:
+    """Only a name, for weights that are about to be filled in."""
+    return replace(INITS["zeros"], name=name)

@@ -88,6 +88,8 @@ class Preparation:
                 "x holds text or gaps, and a bare Network takes only numbers. Encode them first, "
                 "or use fastnet.run_sweep(data=...), which does."
             )
+        if x.ndim > 2 and x[0].size == self.n_features:  # images, as nn.Flatten takes them
+            x = x.reshape(len(x), -1)
         if x.shape[1:] != (self.n_features,):
             hint = " For one sample, pass [x]." if x.shape == (self.n_features,) else ""
             raise InputError(

@@ -278,6 +278,26 @@ class Network:
     def __setstate__(self, state: bytes) -> None:
         self._hold(saving.read(io.BytesIO(state)))
 
+    @classmethod
+    def from_torch(cls, module: "torch.nn.Module", task: str | None = None, seed: int = 0) -> Self:
+        """A copy of a PyTorch module, which computes what that does in evaluation mode.
+
+        Args:
+            module: An nn.Sequential of the layers that fastnet has. Any other is refused by name.
+            task: Left out, a last Softmax or Sigmoid says what it is, or else the first fit.
+            seed: Of the batches and dropout.
+
+        >>> from torch import nn
+        >>> Network.from_torch(nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 2))).sizes
+        (3, 4, 2)
+        """
+        from fastnet.network.torch_import import Blueprint
+
+        blueprint = Blueprint(module, task)
+        network = cls(blueprint.sizes, seed=seed, **blueprint.settings)
+        blueprint.fill(network.parameters)
+        return network
+
     def to_torch(self) -> "torch.nn.Module":
         """A copy as a PyTorch module in evaluation mode: from prepared features to logits.
 

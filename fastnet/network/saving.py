@@ -3,13 +3,13 @@
 import json
 import os
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import IO, Any
 from zipfile import BadZipFile
 
 import numpy as np
 
-from fastnet.catalogue.inits import INITS
+from fastnet.catalogue.inits import INITS, drawn_elsewhere
 from fastnet.data.preparation import Preparation
 from fastnet.plumbing.errors import InputError
 from fastnet.settings import parse
@@ -81,7 +81,7 @@ def _contents(stored: dict[str, np.ndarray]) -> Contents:
         raise InputError("A newer fastnet saved this network. Upgrade fastnet to open it.")
     model = description["model"] | {"activation": restore_activations(description["activations"])}
     # Only the name of a user's own init is needed, as its draws have been made.
-    model["init"] = INITS.get(model["init"]) or replace(INITS["zeros"], name=model["init"])
+    model["init"] = INITS.get(model["init"]) or drawn_elsewhere(model["init"])
     settings = (parse_single(given, SETTINGS) for given in (model, description["training"]))
     contents = Contents.blank(description["sizes"], *settings)
     stack, sizes = contents.stack, contents.stack.layout.sizes

@@ -12,6 +12,9 @@ from fastnet.catalogue.norms import EPSILON, Norm
 from fastnet.kernels.layout import Parameters
 from fastnet.training.stack import Stack
 
+NORM_ARRAYS = {"weight": "gammas", "bias": "betas"}  # PyTorch's names, and those of `Parameters`
+NORM_ARRAYS |= {"running_mean": "running_means", "running_var": "running_variances"}
+
 
 class Residual(nn.Sequential):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
@@ -58,9 +61,7 @@ def _filled(module: nn.Module, **arrays: np.ndarray) -> nn.Module:
 
 
 def _norm(norm: Norm, parameters: Parameters, layer: int, dtype: torch.dtype) -> nn.Module:
-    names = {"weight": "gammas", "bias": "betas"}
-    names |= {"running_mean": "running_means", "running_var": "running_variances"}
-    arrays = {theirs: getattr(parameters, ours) for theirs, ours in names.items()}
+    arrays = {theirs: getattr(parameters, ours) for theirs, ours in NORM_ARRAYS.items()}
     units = len(parameters.biases[layer])
     module = getattr(nn, str(norm.torch_module))(units, eps=EPSILON, dtype=dtype)
     return _filled(module, **{name: found[layer] for name, found in arrays.items() if found})
