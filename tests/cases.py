@@ -12,11 +12,11 @@ AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi
 AWKWARD_SIZES = (1, 15, 16, 17, 130)
 
 
-def twin(*arguments):
+def twin(*arguments, **settings):
     """A network's copy in PyTorch. Without PyTorch, the test is skipped."""
     from torch_reference import Twin
 
-    return Twin(*arguments)
+    return Twin(*arguments, **settings)
 
 
 def problem(rng, task, rows, features, outputs):

@@ -13,10 +13,14 @@ from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.settings.table import MODEL
 
 STEPS = 30
+TWINNED = "norm", "residual", "block", "branch_scale"
 SMOOTH = ["tanh", "gelu", "elu", "softsign", "silu"]
 CHOICES = {
     "norm": list(NORMS)[1:],
     "residual": [True],
+    "block": ["pre_activation"],
+    "branch_scale": [0.3, "1/sqrt(depth)", "1/depth", "learned", "learned"],
+    "output_gain": [0, 0.5],
     "optimizer": list(OPTIMIZERS),
     "weight_decay": [0.05],
     "clip": [0.3],
@@ -26,12 +30,18 @@ CHOICES = {
     "activation": [*SMOOTH, "leaky_relu(0.2)", "relu-tanh-elu(0.5)"],
     "batch_size": [2, 5, 8, 17, 70, 150],
 }
+BLOCKS = [
+    {"residual": True, "block": block, "branch_scale": scale}
+    for block in ("post_activation", "pre_activation")
+    for scale in (1, "1/sqrt(depth)", "learned")
+]
 ALONE = [
     *({name: value} for name, values in CHOICES.items() for value in values),
+    *(block | {"norm": norm, "batch_size": 70} for block in BLOCKS for norm in NORMS),
     *({"init": name, "activation": "tanh"} for name in INITS),
     *({"optimizer": name, "weight_decay": 0.05, "parametrization": "mup"} for name in OPTIMIZERS),
     *({"norm": norm, "batch_size": size} for norm in CHOICES["norm"] for size in (10, 70, 151)),
-    *({"residual": True, "batch_size": size} for size in (1, 2, 5)),
+    *(block | {"batch_size": size} for block in BLOCKS for size in (1, 2, 5)),
     {"optimizer": "nesterov", "momentum": 0.5},
     {"schedule": "cosine", "warmup": 5, "total_steps": 20},
 ]
@@ -49,7 +59,9 @@ def combination(seed):
 def build(settings, number, dtype="float64"):
     rng = np.random.default_rng(number)
     task = TASKS[number % 4]
-    sizes = [(24, 6)[number % 3 > 0], 24, 24, 17, outputs_for(rng, task)]
+    is_deep = "block" in settings and "-" not in settings.get("activation", "")
+    hidden = [24, 24, 24, 17, 17] if is_deep else [24, 24, 17]
+    sizes = [(24, 6)[number % 3 > 0], *hidden, outputs_for(rng, task)]
     model = {"init": "lecun_normal", "bias_std": 0.1, "base_width": 8}
     model |= {name: value for name, value in settings.items() if name in MODEL}
     training = {"optimizer": "sgd", "lr": 0.003, "batch_size": 32}
@@ -60,7 +72,8 @@ def build(settings, number, dtype="float64"):
 
 def twin_of(net, settings):
     names = settings.get("activation", "relu").split("-")
-    return twin(net, names * 3, settings.get("norm", "none"), settings.get("residual", False))
+    model = {name: settings[name] for name in TWINNED if name in settings}
+    return twin(net, names * 5, **model)
 
 
 @pytest.mark.parametrize(
@@ -78,8 +91,10 @@ def test_thirty_steps_match_pytorch(number, settings):
         np.testing.assert_allclose(ours, theirs, rtol=1e-8)
     assert_close(net.weights, [linear.weight.detach().numpy() for linear in copy.linears], 1e-8)
     outputs = net.forward(x)[0][-1]
-    exported = net.to_torch()(torch.tensor(x)).detach().numpy()
-    assert_close([outputs], [exported], 1e-12)
+    module = net.to_torch()
+    assert_close([outputs], [module(torch.tensor(x)).detach().numpy()], 1e-12)
+    assert sum(parameter.numel() for parameter in module.parameters()) == net.n_params
+    assert_close(Network.from_torch(module).forward(x)[0][-1:], [outputs], 1e-12)
     assert_close([outputs], [copy.eval()(torch.tensor(x)).detach().numpy()], 1e-8)
 
 
@@ -129,9 +144,12 @@ def test_dropout_statistics(rate):
     assert not np.array_equal(masks[0], dropout_masks(rate, 1, seed=1)[0])
 
 
+@pytest.mark.parametrize("block", BLOCKS, ids=str)
 @pytest.mark.parametrize("norm", NORMS)
-def test_dropout_gradients_match_finite_differences(norm):
-    net, x, y, _ = build({"dropout": 0.4, "norm": norm, "residual": True, "activation": "tanh"}, 2)
+def test_dropout_gradients_match_finite_differences(norm, block):
+    net, x, y, _ = build({"dropout": 0.4, "norm": norm, "activation": "tanh"} | block, 2)
+    for scale in net.parameters.branch_scales:
+        scale[...] = 0.7
     _, dw, _ = net.gradients(x, y)
     for weights, gradient in zip(net.weights, dw):
         direction, losses = np.random.default_rng(0).normal(size=weights.shape), []

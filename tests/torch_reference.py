@@ -26,13 +26,17 @@ def activation_function(name):
 
 
 class Twin(nn.Module):
-    def __init__(self, net, activations, norm="none", residual=False):
+    def __init__(self, net, activations, norm="none", residual=False, **block):
         super().__init__()
         self.linears = nn.ModuleList(nn.Linear(w.shape[1], len(w)) for w in net.weights)
         kind = getattr(nn, NORMS[norm].torch_module or "Identity")
         self.norms = nn.ModuleList(kind(len(w), eps=1e-5) for w in net.weights[:-1])
         self.activations = [a if callable(a) else activation_function(a) for a in activations]
-        self.residual = residual
+        self.joined = block.get("block", "post_activation") if residual else None
+        depth, scale = len(self.norms), block.get("branch_scale", 1)
+        self.learned = nn.ParameterList(torch.zeros(1) for _ in range(depth * (scale == "learned")))
+        by_depth = {"1/depth": 1 / max(depth, 1), "1/sqrt(depth)": 1 / math.sqrt(max(depth, 1))}
+        self.fixed = [by_depth.get(scale, scale)] * depth
         self.double()
         for linear, w, b in zip(self.linears, net.weights, net.biases):
             linear.weight.data, linear.bias.data = (
@@ -40,9 +44,12 @@ class Twin(nn.Module):
             )
 
     def forward(self, h):
-        for linear, norm, activation in zip(self.linears, self.norms, self.activations):
-            a = activation(norm(linear(h)))
-            h = h + a if self.residual and a.shape == h.shape else a
+        z, scales = None, self.learned or self.fixed
+        for linear, norm, activation, s in zip(self.linears, self.norms, self.activations, scales):
+            joined = self.joined if linear.in_features == linear.out_features else None
+            z = z + s * linear(h) if joined == "pre_activation" and z is not None else linear(h)
+            a = activation(norm(z))
+            h = h + s * a if joined == "post_activation" else a
         return self.linears[-1](h)
 
     def loss(self, task, x, y):
@@ -69,7 +76,7 @@ class Twin(nn.Module):
             vectors + [linear.weight for linear in hidden[:1]],
             [linear.weight for linear in hidden[1:]],
             [output.weight],
-            [output.bias],
+            [output.bias, *self.learned],
         )
         factors = (1, 1 / m, 1 / m, 1) if adaptive else (m, 1, 1 / m, 1)
         return [{"params": p, "lr": lr * factor} for p, factor in zip(parameters, factors) if p]

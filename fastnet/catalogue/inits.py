@@ -22,6 +22,7 @@ class Init:
     rescales_on_data: bool = False  # each layer is then divided by the std of its z
     follows_activation: bool = False  # the variance is times that at the edge of chaos
     code: str | None = None  # identifies a user's own function
+    asks_for: tuple[str, ...] = ()  # the fields of `own.Place` that it takes
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "__doc__", (self.variance or self.draw).__doc__)  # for help()

@@ -26,5 +26,7 @@ NORMS = {
         Norm("batch", ("gamma", "beta"), across_batch=True, torch_module="BatchNorm1d"),
         # The same over each sample's units. Ba, Kiros and Hinton, 2016.
         Norm("layer", ("gamma", "beta"), torch_module="LayerNorm"),
+        # gamma z / sqrt(mean(z^2) + EPSILON), over each sample's units. Zhang and Sennrich, 2019.
+        Norm("rms", ("gamma",), torch_module="RMSNorm"),
     )
 }

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from numbers import Number
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,10 +61,28 @@ def check_slope(activation: Activation) -> None:
         )
 
 
-def checked_draw(name: str, draw: Draw, rng: Any, fan_out: int, fan_in: int) -> np.ndarray:
-    call = f"The init {name}(rng, fan_out={fan_out}, fan_in={fan_in})"
+class Place(NamedTuple):
+    """What an init may ask for, by having an argument of that name."""
+
+    layer: int  # from 1
+    n_layers: int  # the output layer's number
+
+
+def _asked_for(draw: Draw) -> tuple[str, ...]:
     try:
-        weights = np.asarray(draw(rng, fan_out, fan_in), dtype=np.float64)
+        further = list(inspect.signature(draw).parameters)[3:]
+    except ValueError:  # a compiled function may have no signature
+        return ()
+    bound = getattr(draw, "keywords", ())  # by functools.partial
+    return tuple(name for name in Place._fields if name in further and name not in bound)
+
+
+def checked_draw(init: Init, rng: Any, shape: tuple[int, int], place: Place) -> np.ndarray:
+    fan_out, fan_in = shape
+    call = f"The init {init.name}(rng, fan_out={fan_out}, fan_in={fan_in})"
+    asked = {name: getattr(place, name) for name in init.asks_for}
+    try:
+        weights = np.asarray(init.draw(rng, fan_out, fan_in, **asked), dtype=np.float64)
     except Exception as error:
         raise InputError(f"{call} failed with {error!r}. It must return an array.") from error
     if weights.shape != (fan_out, fan_in):
@@ -103,4 +121,5 @@ def _ingredients(value: Any, module: str, seen: set[int]) -> Iterator[str | byte
 def own_init(draw: Draw) -> Init:
     """Its code cannot cover all that Python may read, so a run's id also hashes the draws."""
     module = getattr(getattr(draw, "func", draw), "__module__", "")
-    return Init(_name(draw, INITS), draw, None, code=digest(*_ingredients(draw, module, set())))
+    code = digest(*_ingredients(draw, module, set()))
+    return Init(_name(draw, INITS), draw, None, code=code, asks_for=_asked_for(draw))

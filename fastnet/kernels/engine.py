@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fastnet.kernels import callbacks, inference, loop, records
+from fastnet.kernels import blocks, callbacks, inference, loop, records
 from fastnet.kernels.bundles import Logs, Order, Runs, Samples, Validation, Workspace
 from fastnet.kernels.layout import CopyLayout, Parameters, work_layout
 from fastnet.kernels.scores import tallies_size
@@ -50,6 +50,9 @@ class Engine:
         layers["activation"][:-1] = [
             callbacks.activation_address(activation, dtype) for activation in layout.activations
         ]
+        for field, which, join in blocks.joins(layers) if any(layout.skips) else ():
+            if which.any():
+                layers[field][which] = callbacks.address_of(join, dtype)
         self._workspace = Workspace(
             plans=np.zeros(1, records.Plan.dtype),
             layers=layers,
@@ -180,7 +183,7 @@ class Engine:
         return self.layout.views(self._workspace.work[self._work_layout.places["gradient"] :])
 
     def read(self, layer: int, place: str) -> np.ndarray:
-        """A layer's "z" or "a" as (samples, units), after one whole piece with `keep_all`."""
+        """A layer's "z", "branch" or "a" as (samples, units), after a piece with `keep_all`."""
         start, units = int(self._work_layout.layers[place][layer]), self.layout.sizes[layer + 1]
         block = self._workspace.work[start : start + units * self._work_layout.stride]
         return block.reshape(units, -1)[:, : self.piece].T

@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
+from fastnet.catalogue.blocks import PRE_ACTIVATION, fixed_scale, skipped_layers
 from fastnet.kernels.records import Group, Layer
 from fastnet.kernels.simd.machine import VECTOR_BYTES, stride_for
 from fastnet.kernels.simd.skipping import scratch_size
@@ -22,7 +23,7 @@ FRESH_BYTES = 2**19  # of gradients that go straight to the optimizer
 
 
 class Parameters(NamedTuple):
-    """Writable views, by layer. The last four are empty where the network has no such norm."""
+    """Writable views, by layer. All but two are empty where the network has no such thing."""
 
     weights: tuple[np.ndarray, ...]  # (fan_out, fan_in)
     biases: tuple[np.ndarray, ...]
@@ -30,6 +31,7 @@ class Parameters(NamedTuple):
     betas: tuple[np.ndarray, ...]
     running_means: tuple[np.ndarray, ...]
     running_variances: tuple[np.ndarray, ...]
+    branch_scales: tuple[np.ndarray, ...]  # (1,), for each block that learns its own
 
 
 def _may_skip(units: int, fan_in: int) -> bool:
@@ -60,10 +62,14 @@ class CopyLayout:
         self.dtype = np.dtype(config["dtype"])
         self.lanes = VECTOR_BYTES // self.dtype.itemsize
         self.norm, self.activations = config.norm, config.layer_activations
-        self.skips = [config["residual"] and units == fan_in for units, fan_in in self.shapes[:-1]]
+        possible = skipped_layers(config["block"], self.sizes[:-1])
+        self.skips = [config["residual"] and is_possible for is_possible in possible]
+        self.joins_zs = config["block"] == PRE_ACTIVATION
+        self.fixed_scale = fixed_scale(config["branch_scale"], len(config.widths))
         self.width_ratio = config["width"] / config["base_width"] if config["base_width"] else 1.0
         self.n_params = sum(units * (fan_in + 1) for units, fan_in in self.shapes)
         self.n_params += sum(config.widths) * len(self.norm.parameters)
+        self.n_params += sum(self.skips) if self.fixed_scale is None else 0
 
         arena = _Arena(self.lanes)
         self.layers: list[dict[str, int]] = []  # the fields of each `Layer` that describe a copy
@@ -73,6 +79,8 @@ class CopyLayout:
             layer.update(biases=arena.take(pitch), weights=arena.take(fan_in * pitch))
             if number < len(self.activations):
                 layer |= {name: arena.take(pitch) for name in self.norm.parameters}
+                if self.skips[number] and self.fixed_scale is None:
+                    layer["learned_scale"] = arena.take(1)
             self.layers.append(layer)
         self.trained_size = arena.used
         for layer in self.layers[:-1] if self.norm.across_batch else ():
@@ -101,12 +109,13 @@ class CopyLayout:
             )
             return matrix[..., : layer["units"]].mT
 
-        def vectors(place: str) -> tuple[np.ndarray, ...]:
+        def vectors(place: str, size: int = 0) -> tuple[np.ndarray, ...]:
             having = (layer for layer in self.layers if place in layer)
-            return tuple(flat[..., layer[place] :][..., : layer["units"]] for layer in having)
+            return tuple(flat[..., one[place] :][..., : size or one["units"]] for one in having)
 
         places = "biases", "gamma", "beta", "running_mean", "running_variance"
-        return Parameters(tuple(map(weights, self.layers)), *map(vectors, places))
+        by_unit = tuple(map(weights, self.layers)), *map(vectors, places)
+        return Parameters._make((*by_unit, vectors("learned_scale", 1)))
 
     def groups(self, adaptive: bool) -> np.ndarray:
         """The stretches that share a learning rate. Only muP has more than one."""
@@ -128,6 +137,8 @@ class CopyLayout:
             yield layer["biases"], on_vectors
             yield layer["weights"], on_hidden_weights if number else on_vectors
             yield from ((layer[name], on_vectors) for name in self.norm.parameters)
+            if "learned_scale" in layer:
+                yield layer["learned_scale"], 1.0
         yield output["biases"], 1.0
         yield output["weights"], 1 / m
 
@@ -163,10 +174,12 @@ class WorkLayout:
             "choices": self._work.take(self.stride),
         }
         self._lay_out_scratch(widest)
+        self._stream = self._matrix(widest) if copy.joins_zs else 0
         below, layers = self._under_ones(copy.padded(copy.sizes[0])), []
         for number, in_copy in enumerate(copy.layers):
             units = in_copy["units"]
             layer: dict[str, float] = {**in_copy, "input": below, "z": self._matrix(units)}
+            layer["branch"] = layer["z"]
             layer["may_skip"] = _may_skip(*copy.shapes[number])
             layer["is_shared"] = _shares(*copy.shapes[number]) > 1
             layer["z_moments"] = self._sums.take(moments_size(units))
@@ -202,10 +215,11 @@ class WorkLayout:
         units, pitch = copy.layers[number]["units"], copy.layers[number]["pitch"]
         slope = self._matrix(units) if self.keep_all or has_norm else z
         layer = {
-            "skip": copy.skips[number],
             "saturated_below": SATURATED_SHARE * (copy.activations[number].largest_slope or 0),
             "normed": slope if has_norm else z,
-            "a": self._matrix(units) if self.keep_all and copy.skips[number] else output,
+            "a": output,
+            "stream": z if self.keep_all else self._stream,
+            "fixed_scale": 1.0,
             "slope": slope,
             "output": output,
             "delta": slope,
@@ -213,6 +227,11 @@ class WorkLayout:
             "alive": self._sums.take(units),
             "saturated": self._sums.take(1),
         }
+        if copy.skips[number]:
+            skip, branch = ("z_skip", "branch") if copy.joins_zs else ("skip", "a")
+            layer |= {skip: True, "fixed_scale": copy.fixed_scale or 0.0}
+            if self.keep_all or copy.fixed_scale is None:  # a learned scale's gradient needs it
+                layer[branch] = self._matrix(units)
         if has_norm:
             layer["standardized"] = self._matrix(units) if self.keep_all else z
             for name in "mean", "variance", "inverse_std":  # by unit, or by sample

@@ -117,10 +117,12 @@ def batch_norm_backward(n: NormBuffers, add: bool) -> None:
             store(n.delta + at, rest * scale)
 
 
-def layer_norm_forward(n: NormBuffers, training: bool) -> None:
+@inlined
+def _by_sample_forward(n: NormBuffers, centres: bool) -> None:
+    """Layer norm, or with neither the mean nor beta, RMS norm."""
     for j in range(0, n.samples, lanes(n.z)):
         sums, squares = splat(n.z, 0), splat(n.z, 0)
-        for unit in range(n.units):
+        for unit in range(n.units if centres else 0):
             sums += load(n.z + (unit * n.stride + j))
         mean = sums / n.units
         for unit in range(n.units):
@@ -132,18 +134,20 @@ def layer_norm_forward(n: NormBuffers, training: bool) -> None:
             at = unit * n.stride + j
             standardized = (load(n.z + at) - mean) * scale
             store(n.standardized + at, standardized)
-            store(n.normed + at, standardized * n.gamma[unit] + n.beta[unit])
+            store(n.normed + at, standardized * n.gamma[unit] + (n.beta[unit] if centres else 0))
 
 
-def layer_norm_backward(n: NormBuffers, add: bool) -> None:
-    _parameter_gradients(n, add, True)
+@inlined
+def _by_sample_backward(n: NormBuffers, add: bool, centres: bool) -> None:
+    _parameter_gradients(n, add, centres)
     for j in range(0, n.samples, lanes(n.z)):
         sums, products = splat(n.z, 0), splat(n.z, 0)
         for unit in range(n.units):
             at = unit * n.stride + j
             delta = load(n.delta + at) * n.gamma[unit]
             store(n.delta + at, delta)
-            sums += delta
+            if centres:
+                sums += delta
             products += delta * load(n.standardized + at)
         mean, along, scale = sums / n.units, products / n.units, load(n.inverse_std + j)
         for unit in range(n.units):
@@ -152,10 +156,27 @@ def layer_norm_backward(n: NormBuffers, add: bool) -> None:
             store(n.delta + at, rest * scale)
 
 
+def layer_norm_forward(n: NormBuffers, training: bool) -> None:
+    _by_sample_forward(n, True)
+
+
+def layer_norm_backward(n: NormBuffers, add: bool) -> None:
+    _by_sample_backward(n, add, True)
+
+
+def rms_norm_forward(n: NormBuffers, training: bool) -> None:
+    _by_sample_forward(n, False)
+
+
+def rms_norm_backward(n: NormBuffers, add: bool) -> None:
+    _by_sample_backward(n, add, False)
+
+
 Pass = Callable[[NormBuffers, bool], None]
 KERNELS: dict[str, tuple[Pass, Pass]] = {
     "batch": (batch_norm_forward, batch_norm_backward),
     "layer": (layer_norm_forward, layer_norm_backward),
+    "rms": (rms_norm_forward, rms_norm_backward),
 }
 
 

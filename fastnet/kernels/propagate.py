@@ -68,7 +68,7 @@ def _drop(net: Net, layer: Layer, piece: Piece, share: Share, rate: float, key: 
 
 @kernel
 def _activate(net: Net, number: int, piece: Piece, mode: Mode, share: Share) -> None:
-    """output = input + dropout(activation(normed)), for a share of a hidden layer's units."""
+    """From `normed` to `output`, for a share of a hidden layer's units."""
     layer, size = net.layers[number], share.size * piece.stride
     work = net.work + share.first * piece.stride
     call_at(layer.activation, work + layer.normed, work + layer.a, work + layer.slope, size)
@@ -76,10 +76,8 @@ def _activate(net: Net, number: int, piece: Piece, mode: Mode, share: Share) -> 
         add_activations(net, layer, piece)
     if mode.dropout:
         _drop(net, layer, piece, share, mode.dropout, mix(mode.dropout_key, number))
-    if layer.skip:
-        a, skipped, output = work + layer.a, work + layer.input, work + layer.output
-        for i in range(0, size, lanes(work)):
-            store(output + i, load(a + i) + load(skipped + i))
+    if layer.after_activation:
+        call_at(layer.after_activation, net, number, piece, share)
 
 
 @inlined
@@ -92,6 +90,8 @@ def _needs_all_units(net: Net, mode: Mode) -> bool:
 def forward_share(net: Net, number: int, piece: Piece, mode: Mode, share: Share) -> float:
     layer = net.layers[number]
     linear(net, layer, piece, share)
+    if layer.after_linear:
+        call_at(layer.after_linear, net, number, piece, share)
     if layer.activation and not _needs_all_units(net, mode):
         _activate(net, number, piece, mode, share)
     return 0.0
@@ -99,7 +99,7 @@ def forward_share(net: Net, number: int, piece: Piece, mode: Mode, share: Share)
 
 @kernel
 def forward(net: Net, piece: Piece, mode: Mode) -> None:
-    """From the input to the logits: output = input + dropout(activation(norm(W input + b)))."""
+    """From the input to the logits: output = dropout(activation(norm(W input + b))), and skips."""
     plan = net.plan
     for number in range(plan.from_layer, plan.to_layer):
         layer = net.layers[number]
@@ -120,10 +120,16 @@ def forward(net: Net, piece: Piece, mode: Mode) -> None:
 
 
 @kernel
-def _norm_backward(net: Net, number: int, piece: Piece, run: Run, lr: float) -> float:
-    """Returns a sum of the gradients of the norm's parameters. With an `lr`, it moves them too."""
+def _finish_delta(net: Net, number: int, piece: Piece, run: Run, lr: float) -> float:
+    """Back through a hidden layer's norm and skip.
+
+    Returns a sum of their parameters' gradients. With an `lr`, it moves those too.
+    """
     layer = net.layers[number]
-    call_at(net.plan.norm_backward, norm_buffers(net, layer, piece), piece.first > 0)
+    if net.plan.norm_backward:
+        call_at(net.plan.norm_backward, norm_buffers(net, layer, piece), piece.first > 0)
+    if layer.before_products:
+        call_at(layer.before_products, net, number, piece)
     start = layer.weights + layer.fan_in * layer.pitch
     size = net.layers[number + 1].biases - start
     gradient, checksum = net.work + (net.plan.gradient + start), splat(net.work, 0)
@@ -181,8 +187,8 @@ def backward(net: Net, piece: Piece, mode: Mode, run: Run, lr: float) -> float:
         layer = net.layers[number]
         units, inputs = whole(net, layer.units), whole(net, layer.fan_in)
         is_shared = plan.has_team and layer.is_shared
-        if plan.norm_backward and layer.activation:
-            checksum += _norm_backward(net, number, piece, run, lr)
+        if (plan.norm_backward or layer.before_products) and layer.activation:
+            checksum += _finish_delta(net, number, piece, run, lr)
         if has_few_samples(net, layer, piece):
             delta_by_sample(net, layer, piece, units)
         if number:

@@ -95,7 +95,12 @@ class Layer(Record):
     units: int
     pitch: int  # the stride of its parameters: `units`, padded
     activation: int  # an address; 0 at the output
-    skip: bool
+    skip: bool  # whether its input is added to its output
+    z_skip: bool  # whether the z below is added to its z
+    fixed_scale: float  # of the branch beside either skip
+    after_linear: int  # addresses of the functions in `blocks`, or 0
+    after_activation: int
+    before_products: int
     saturated_below: float  # a slope; 0 where the activation cannot saturate
     is_shared: bool  # whether it is large enough for a team
     may_skip: bool  # the same, for skipping zeros
@@ -107,11 +112,14 @@ class Layer(Record):
     weights: int
     gamma: int
     beta: int
+    learned_scale: int  # 0 where the scale is fixed
     running_mean: int
     running_variance: int
 
     input: int  # places in `work`, each (units, samples), in the order that a step fills them
+    branch: int  # W input + b, beside a `z_skip`
     z: int
+    stream: int  # carries z to the `z_skip` above, and its gradient back
     standardized: int
     normed: int  # what the activation is given
     a: int

@@ -17,8 +17,14 @@ NORM_ARRAYS |= {"running_mean": "running_means", "running_var": "running_varianc
 
 
 class Residual(nn.Sequential):
+    """input + scale * its modules' output. A learned scale is a Parameter."""
+
+    def __init__(self, *modules: nn.Module) -> None:
+        super().__init__(*modules)
+        self.scale: float | torch.Tensor = 1.0
+
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return input + super().forward(input)
+        return input + self.scale * super().forward(input)
 
 
 class _WithOwnSlope(torch.autograd.Function):
@@ -67,24 +73,37 @@ def _norm(norm: Norm, parameters: Parameters, layer: int, dtype: torch.dtype) ->
     return _filled(module, **{name: found[layer] for name, found in arrays.items() if found})
 
 
+def _after_linear(stack: Stack, k: int, dtype: torch.dtype) -> list[nn.Module]:
+    """A hidden layer's norm, activation and dropout."""
+    layout, dropout = stack.layout, stack.configs[0]["dropout"]
+    modules = [] if layout.norm.name == "none" else [_norm(layout.norm, stack.views(0), k, dtype)]
+    activation = layout.activations[k]
+    if activation.torch_module:
+        modules.append(getattr(nn, activation.torch_module)(*activation.arguments))
+    else:
+        modules.append(FormulaModule(activation))
+    return [*modules, nn.Dropout(dropout)] if dropout else modules
+
+
 def to_torch(stack: Stack) -> nn.Module:
     """Of its first run."""
-    layout, parameters, dropout = stack.layout, stack.views(0), stack.configs[0]["dropout"]
-    dtype, modules = getattr(torch, layout.dtype.name), []
+    layout, parameters = stack.layout, stack.views(0)
+    dtype, learned = getattr(torch, layout.dtype.name), iter(parameters.branch_scales)
+    modules: list[nn.Module] = []
+    after: list[nn.Module] = []  # the last layer's, which a pre-activation block begins with
     for k, (fan_out, fan_in) in enumerate(layout.shapes):
         linear = nn.utils.skip_init(nn.Linear, fan_in, fan_out, dtype=dtype)
-        block = [_filled(linear, weight=parameters.weights[k], bias=parameters.biases[k])]
-        if k == len(layout.activations):
-            modules += block
-            break
-        if layout.norm.name != "none":
-            block.append(_norm(layout.norm, parameters, k, dtype))
-        activation = layout.activations[k]
-        if activation.torch_module:
-            block.append(getattr(nn, activation.torch_module)(*activation.arguments))
+        _filled(linear, weight=parameters.weights[k], bias=parameters.biases[k])
+        is_hidden = k < len(layout.activations)
+        before, after = after, _after_linear(stack, k, dtype) if is_hidden else []
+        if not (is_hidden and layout.skips[k]):
+            modules += [*before, linear]
+            continue
+        if layout.joins_zs:
+            modules.append(block := Residual(*before, linear))
         else:
-            block.append(FormulaModule(activation))
-        if dropout:
-            block.append(nn.Dropout(dropout))
-        modules += [Residual(*block)] if layout.skips[k] else block
+            modules += [*before, block := Residual(linear, *after)]
+            after = []
+        fixed = layout.fixed_scale
+        block.scale = nn.Parameter(torch.tensor(next(learned))) if fixed is None else fixed
     return nn.Sequential(*modules).eval()

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from torch import nn
 
 from fastnet.catalogue.activations import ACTIVATIONS, Activation
+from fastnet.catalogue.blocks import BLOCKS, LEARNED, PRE_ACTIVATION, skipped_layers
 from fastnet.catalogue.inits import drawn_elsewhere
 from fastnet.catalogue.norms import EPSILON, NORMS
 from fastnet.catalogue.own import stored_activation
@@ -20,7 +22,7 @@ from fastnet.plumbing.wording import joined, spell
 
 ACTIVATION_NAMES = {a.torch_module: name for name, a in ACTIVATIONS.items() if a.torch_module}
 NORM_NAMES = {norm.torch_module: name for name, norm in NORMS.items() if norm.torch_module}
-ENDINGS = {"Softmax": ("multiclass",), "LogSoftmax": ("multiclass",)}
+ENDINGS: dict[str, tuple[str, ...]] = {"Softmax": ("multiclass",), "LogSoftmax": ("multiclass",)}
 ENDINGS |= {"Sigmoid": ("binary", "multilabel")}
 KINDS = ("Linear", *NORM_NAMES, *ACTIVATION_NAMES, "Dropout", "Flatten", "Softmax", "LogSoftmax")
 ARGUMENTS = {"LeakyReLU": "negative_slope", "ELU": "alpha"}
@@ -33,16 +35,17 @@ OPTIONS: dict[str, dict[str, tuple[Any, ...]]] = {
     "Softmax": {"dim": (1, -1, None)},
     "LogSoftmax": {"dim": (1, -1, None)},
 }
-MOST_RESCALING = 100  # of a layer norm's eps, which is made up for in the weights before it
+MOST_RESCALING = 100  # of a layer or RMS norm's eps, which is made up for in the weights before it
 
 
 @dataclass
 class _Layer:
     linear: Any
-    skips: bool
+    block: Any  # the Residual that holds its Linear, if any
     norm: Any = None
     activation: Any = None
     kept: float = 1.0  # the share that dropout leaves
+    holders: list[Any] = field(default_factory=list)  # the Residual, or None, of each of those
 
 
 def _refusal(module: Any, reason: str) -> InputError:
@@ -61,33 +64,37 @@ def _kind(module: Any) -> str:
     raise _refusal(module, f"give an nn.Sequential of {joined(KINDS, len(KINDS))}")
 
 
-def _leaves(module: Any, skips: bool = False) -> Iterator[tuple[Any, bool]]:
-    """In the order that they run, each with whether a skip goes round it."""
+def _leaves(module: Any, block: Any = None) -> Iterator[tuple[Any, Any]]:
+    """In the order that they run, each with the Residual that holds it."""
     kind = _kind(module)
     if module._forward_hooks or module._forward_pre_hooks:
         raise _refusal(module, "a hook may change what it computes. Remove its hooks")
     for option, allowed in OPTIONS.get(kind, {}).items():
         if getattr(module, option) not in allowed:
             raise _refusal(module, f"fastnet has it only with {option}={allowed[0]!r}")
+    if kind == "Residual" and block is not None:
+        raise _refusal(module, "fastnet has no skip within another. Remove one")
     if kind in ("Sequential", "Residual"):
         for child in module:
-            yield from _leaves(child, skips or kind == "Residual")
+            yield from _leaves(child, module if kind == "Residual" else block)
     elif kind not in ("Identity", "Flatten"):  # rows are flat already
-        yield module, skips
+        yield module, block
 
 
 def _layers(module: Any) -> list[_Layer]:
     layers: list[_Layer] = []
     order = "a layer is a Linear, then perhaps a norm, then one activation. Reorder or remove it"
-    for leaf, skips in _leaves(module):
+    for leaf, block in _leaves(module):
         kind, layer = _kind(leaf), layers[-1] if layers else None
+        if layer and kind != "Linear":
+            layer.holders.append(block)
         if kind == "Linear":
             if layer and leaf.in_features != layer.linear.out_features:
                 raise _refusal(leaf, f"the layer before has {layer.linear.out_features} outputs")
-            layers.append(_Layer(leaf, skips))
+            layers.append(_Layer(leaf, block))
         elif kind == "Dropout" and not layer:
             warnings.warn("fastnet has no dropout on the inputs, so fit uses none.", stacklevel=4)
-        elif not layer or layer.skips != skips:
+        elif not layer:
             raise _refusal(leaf, order)
         elif kind == "Dropout":
             layer.kept *= 1 - leaf.p
@@ -113,7 +120,13 @@ def _activation(module: Any) -> str | Activation:
     return ACTIVATION_NAMES[kind] + argument
 
 
-def _norm(hidden: list[_Layer]) -> str:
+def _eps(layer: _Layer) -> float:
+    """Of its norm. RMSNorm's is by default that of the dtype."""
+    eps = layer.norm.eps
+    return torch.finfo(layer.linear.weight.dtype).eps if eps is None else eps
+
+
+def _norm(hidden: list[_Layer], joins_zs: bool) -> str:
     names = {NORM_NAMES[_kind(layer.norm)] if layer.norm else "none" for layer in hidden}
     for layer in (layer for layer in hidden if layer.norm):
         norm, units = layer.norm, layer.linear.out_features
@@ -121,9 +134,32 @@ def _norm(hidden: list[_Layer]) -> str:
             raise _refusal(norm, "fastnet has one norm for all hidden layers. Give each the same")
         if (getattr(norm, "normalized_shape", None) or (norm.num_features,)) != (units,):
             raise _refusal(norm, f"the layer before has {units} outputs")
-        if names == {"layer"} and not 1 / MOST_RESCALING <= norm.eps / EPSILON <= MOST_RESCALING:
+        most = 1 if joins_zs else MOST_RESCALING  # there z is more than the Linear's output
+        if names != {"batch"} and not 1 / most <= _eps(layer) / EPSILON <= most:
             raise _refusal(norm, f"its eps is too far from fastnet's. Set it to {EPSILON}")
     return names.pop() if names else "none"
+
+
+def _block(layers: list[_Layer], sizes: list[int]) -> str:
+    """The kind whose skips lie where the module's do."""
+    blocks = [layer.block for layer in layers]
+    skips = [block is not None for block in blocks]
+    are_apart = not any(a is b is not None for a, b in pairwise(blocks))
+    # What follows a Linear lies within its skip, or within that of the next.
+    for name, holders in zip(BLOCKS, (blocks, [*blocks[1:], None])):
+        fits = (one is holder for layer, holder in zip(layers, holders) for one in layer.holders)
+        if skips == [*skipped_layers(name, sizes[:-1]), False] and all(fits) and are_apart:
+            return name
+    reason = "fastnet puts one kind of skip round every hidden layer that keeps its width, or none"
+    raise _refusal(blocks[skips.index(True)], reason)
+
+
+def _branch_scale(blocks: list[Any]) -> float | str:
+    if all(isinstance(block.scale, nn.Parameter) for block in blocks):
+        return LEARNED
+    if len({float(block.scale) for block in blocks}) > 1:
+        raise _refusal(blocks[0], "fastnet has one scale for all blocks, unless all are learned")
+    return float(blocks[0].scale)
 
 
 def _dropout(layers: list[_Layer]) -> float:
@@ -164,24 +200,22 @@ class Blueprint:
         for linear in (layer.linear for layer in self._layers):
             if nn.parameter.is_lazy(linear.weight) or linear.weight.is_meta:
                 raise _refusal(linear, "it has no weights yet. Run or load the module first")
-        residual = any(layer.skips for layer in self._layers)
-        for layer in self._layers:
-            is_square = layer.linear.in_features == layer.linear.out_features
-            if layer.skips != (residual and is_square and layer is not output):
-                reason = "fastnet skips every hidden layer that keeps its width, or none"
-                raise _refusal(layer.linear, reason)
+        self._blocks = [layer.block for layer in self._layers if layer.block is not None]
         self.sizes = [self._layers[0].linear.in_features]
         self.sizes += [layer.linear.out_features for layer in self._layers]
+        block = _block(self._layers, self.sizes) if self._blocks else None
         is_double = any(tensor.dtype == torch.float64 for tensor in module.parameters())
-        self.settings = {
+        self.settings: dict[str, Any] = {
             "activation": [_activation(layer.activation) for layer in hidden] or "identity",
             "init": drawn_elsewhere("from_torch"),
-            "norm": _norm(hidden),
-            "residual": residual,
+            "norm": _norm(hidden, block == PRE_ACTIVATION),
             "dropout": _dropout(self._layers),
             "dtype": "float64" if is_double else "float32",
             "task": _task(output, task),
         }
+        if self._blocks:
+            scale = _branch_scale(self._blocks)
+            self.settings.update(residual=True, block=block, branch_scale=scale)
 
     def fill(self, parameters: Parameters) -> None:
         """Into a new network's. What the module lacks keeps its neutral value."""
@@ -192,8 +226,10 @@ class Blueprint:
             for theirs, ours in NORM_ARRAYS.items():
                 if (tensor := getattr(layer.norm, theirs, None)) is not None:
                     getattr(parameters, ours)[k][...] = _array(tensor)
-            if layer.norm and layer.norm.eps != EPSILON:
-                _make_up_for_eps(layer.norm.eps, parameters, k)
+            if layer.norm and _eps(layer) != EPSILON:
+                _make_up_for_eps(_eps(layer), parameters, k)
+        for scale, block in zip(parameters.branch_scales, self._blocks):
+            scale[...] = _array(block.scale)
 
 
 def _make_up_for_eps(eps: float, parameters: Parameters, k: int) -> None:
@@ -204,7 +240,7 @@ def _make_up_for_eps(eps: float, parameters: Parameters, k: int) -> None:
     parameters.weights[k][...] *= factor
     parameters.biases[k][...] *= factor
     warnings.warn(
-        f"fastnet's layer norm has eps {EPSILON}, not {eps}. For the same outputs, the weights and "
+        f"fastnet's norms have eps {EPSILON}, not {eps:g}. For the same outputs, the weights and "
         f"biases of layer {k + 1} are multiplied by {factor:.3g}.",
         stacklevel=4,
     )

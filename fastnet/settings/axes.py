@@ -42,7 +42,7 @@ def _expand_range(setting: Setting, kind: str, arguments: str) -> Iterable[Any]:
     if kind == "range":
         return values
     values = (np.geomspace if kind == "logspace" else np.linspace)(low, high, count)
-    if setting.column is not float:
+    if "float" not in setting.python_type:
         return values.round().tolist()
     return [float(f"{value:.12g}") for value in values]  # 0.001, not 0.0010000000000000002
 

@@ -16,7 +16,7 @@ class _Annotation(str):
 
 
 def _annotation(setting: Setting, is_swept: bool) -> _Annotation:
-    one = setting.accepts or (setting.column or object).__name__
+    one = setting.python_type
     several = f" | Sequence[{one}]" * is_swept
     return _Annotation(one + several + " | None" * (setting.default is None))
 

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from fastnet.catalogue.activations import ACTIVATIONS, Activation
+from fastnet.catalogue.blocks import NAMED_SCALES
 from fastnet.catalogue.inits import INITS, Init
 from fastnet.catalogue.own import own_activation, own_init
 from fastnet.plumbing.errors import InputError, unknown
@@ -83,6 +84,15 @@ def batch_size(value: Any) -> int | str:
         return whole(1)(value)
     except ValueError as error:
         raise ValueError(f'{error}, or "full"') from None
+
+
+def branch_scale(value: Any) -> str:
+    if (name := str(value).replace(" ", "").lower()) in NAMED_SCALES:
+        return name
+    try:
+        return f"{number(0)(value):.14g}"
+    except ValueError as error:
+        raise ValueError(f"{error}, or one of {', '.join(NAMED_SCALES)}") from None
 
 
 def dtype(value: Any) -> str:

@@ -36,6 +36,10 @@ class Setting:
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
 
+    @property
+    def python_type(self) -> str:
+        return self.accepts or (self.column or object).__name__
+
     @cached_property
     def needs(self) -> tuple[str, ...]:
         """The columns that `applies` reads."""

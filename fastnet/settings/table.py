@@ -4,6 +4,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from fastnet.catalogue.activations import ACTIVATIONS
+from fastnet.catalogue.blocks import BLOCKS, POST_ACTIVATION
 from fastnet.catalogue.inits import INITS
 from fastnet.catalogue.norms import NORMS
 from fastnet.catalogue.optimizers import OPTIMIZERS
@@ -104,13 +105,24 @@ MODEL = _group(
             spell=attrgetter("name"), catalogue=INITS, accepts="str | Callable"),
     Setting("gain", float, number(0), 1.0, "A factor on the first weights.",
             off=1.0, applies=lambda init: init != "zeros"),
+    Setting("output_gain", float, number(0), 1.0,
+            "A further factor on the output layer's first weights; 0 is a zero readout.",
+            off=1.0, applies=lambda init: init != "zeros"),
     Setting("bias_std", float, number(0), 0.0, "The spread of the first biases.", off=0.0),
     Setting("norm", str, one_of("norm", NORMS), "none",
             f"Normalise before each activation: {', '.join(NORMS)}.",
             off="none", applies=_has_hidden_layers, stacked=True),
     Setting("residual", bool, parse.boolean, False,
-            "Add a hidden layer's input to its output, where they are equally wide.",
+            "Put a skip round each hidden layer that keeps its width.",
             off=False, applies=_can_skip, stacked=True),
+    Setting("block", str, one_of("block", BLOCKS), POST_ACTIVATION,
+            "With residual, what the skip joins: post_activation the layers' outputs, and "
+            "pre_activation their z's.",
+            off=POST_ACTIVATION, applies=lambda residual: residual, stacked=True),
+    Setting("branch_scale", str, parse.branch_scale, 1,
+            "With residual, a factor on what each block adds: a number, 1/sqrt(depth), 1/depth, or "
+            "learned from 0.",
+            off="1", applies=lambda residual: residual, stacked=True, accepts="float | str"),
     Setting("dropout", float, number(0, 1), 0.0, "Share of activations zeroed in training.",
             off=0.0, applies=_has_hidden_layers),
     Setting("parametrization", str, one_of("parametrization", ("standard", "mup")), "standard",

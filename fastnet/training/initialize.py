@@ -11,7 +11,7 @@ import numpy as np
 
 from fastnet.catalogue.activations import Activation
 from fastnet.catalogue.inits import Init, flat
-from fastnet.catalogue.own import checked_draw
+from fastnet.catalogue.own import Place, checked_draw
 from fastnet.kernels.engine import Engine
 from fastnet.kernels.layout import CopyLayout, Parameters
 from fastnet.kernels.random import epoch_order
@@ -78,14 +78,14 @@ def warn_of_critical(config: Config) -> None:
         warnings.warn(text, stacklevel=1)
 
 
-def _variance(init: Init, fan_out: float, fan_in: float) -> float:
+def _variance(init: Init, fan_out: float, fan_in: float, place: Place) -> float:
     if init.rescales_on_data:
         return 1 / fan_in  # how its rescaled weights go with the width
     if init.variance:
         return init.variance(fan_out, fan_in)
     shape, rng = (max(1, round(fan_out)), max(1, round(fan_in))), np.random.default_rng(0)
     repeats = range(1 + min(1000, 100_000 // (shape[0] * shape[1])))
-    return float(np.mean([checked_draw(init.name, init.draw, rng, *shape) ** 2 for _ in repeats]))
+    return float(np.mean([checked_draw(init, rng, shape, place) ** 2 for _ in repeats]))
 
 
 def scales(config: Config, layout: CopyLayout) -> Scales:
@@ -93,26 +93,30 @@ def scales(config: Config, layout: CopyLayout) -> Scales:
     base_sizes = (layout.sizes[0], *(width / m for width in config.widths), layout.sizes[-1])
     found = Scales([], [])
     for number, (base_in, base_out) in enumerate(pairwise(base_sizes)):
-        shape = layout.shapes[number]
+        shape, place = layout.shapes[number], Place(number + 1, depth + 1)
         variance = init.variance(*shape) if init.variance and not init.rescales_on_data else 1.0
-        if m != 1 and (here := _variance(init, *shape)):
+        if m != 1 and (here := _variance(init, *shape, place)):
             shrink = m**2 if number == depth else m if number else 1
-            variance *= _variance(init, base_out, base_in) / shrink / here
+            variance *= _variance(init, base_out, base_in, place) / shrink / here
         if init.follows_activation:
             feeding = (layout.activations or config.activations)[max(number - 1, 0)]
             variance *= _critical_variance(feeding, config["bias_std"])
         found.weights.append(config["gain"] * variance**0.5)
-        own_biases = _variance(init, base_out, base_in) ** 0.5 if init.draws_biases else 0.0
+        own_biases = _variance(init, base_out, base_in, place) ** 0.5 if init.draws_biases else 0.0
         found.biases.append(config["bias_std"] or own_biases)
+    found.weights[-1] *= config["output_gain"]
     return found
+
+
+def _own_draw(init: Init, seed: int, number: int, shape: tuple[int, int], n: int) -> np.ndarray:
+    """Of one among n layers."""
+    return checked_draw(init, stream(seed, "weights", number), shape, Place(number + 1, n))
 
 
 def draws_code(init: Init, layout: CopyLayout, seed: int) -> str:
     """A hash of the weights that a user's own init gives this seed."""
-    draws = (
-        checked_draw(init.name, init.draw, stream(seed, "weights", number), *shape)
-        for number, shape in enumerate(layout.shapes)
-    )
+    n_layers = len(layout.shapes)
+    draws = (_own_draw(init, seed, *layer, n_layers) for layer in enumerate(layout.shapes))
     # In float32, so that the last bits of one machine's LAPACK do not rename the runs.
     return digest(*(weights.astype(np.float32).tobytes() for weights in draws))
 
@@ -124,12 +128,11 @@ def draw_parameters(
     init = config.init
     for number, (weights, biases) in enumerate(zip(views.weights, views.biases)):
         _, fan_out, fan_in = weights.shape
-        rng = stream(seed, "weights", number)
         if init.variance is None:
-            weights[run] = factors.weights[number] * checked_draw(
-                init.name, init.draw, rng, fan_out, fan_in
-            )
+            drawn = _own_draw(init, seed, number, (fan_out, fan_in), len(views.weights))
+            weights[run] = factors.weights[number] * drawn
         elif factor := factors.weights[number]:
+            rng = stream(seed, "weights", number)
             if init.rescales_on_data:
                 factor = init.variance(fan_out, fan_in) ** 0.5
             np.multiply(init.draw(rng, fan_out, fan_in), factor, out=weights[run])
@@ -150,7 +153,7 @@ def calibration_rows(x: np.ndarray, batch: int, seed: int) -> np.ndarray:
 
 
 def calibrate(layout: CopyLayout, factors: Scales, copy: np.ndarray, x: np.ndarray) -> None:
-    """lsuv: from the input up, divide each layer's weights by the std of its z on the rows x."""
+    """lsuv: from the input up, divide each layer's weights by the std of W h on the rows x."""
     if not any(factors.weights):
         return
     trial = aligned_zeros((1, layout.size), layout.dtype)  # a refusal must leave `copy` as it was
@@ -160,9 +163,11 @@ def calibrate(layout: CopyLayout, factors: Scales, copy: np.ndarray, x: np.ndarr
     for biases in views.biases:
         biases[:] = 0
     for number, weights in enumerate(views.weights):
+        if not factors.weights[number]:  # a zero readout
+            continue
         engine.set(from_layer=max(number - 1, 0), to_layer=number + 1)
         engine.infer(trial, samples, range(len(x)), results, training=len(x) > 1)
-        std = engine.read(number, "z").std(dtype=np.float64)
+        std = engine.read(number, "branch").std(dtype=np.float64)
         if not 0 < std < np.inf:
             raise Meaningless(
                 f"lsuv cannot rescale layer {number + 1}: on the first batch its z has a std of "
