@@ -29,6 +29,7 @@ TABLES = {
     "cores": ("training", "on_two_cores", 2, {}),
     "awkward": ("training", "awkward", 1, {}),
     "features": ("training", "features", 1, {}),
+    "muon": ("muon", "steps", 1, {}),
     "avx2": ("training", "narrow_cpu", 1, AVX2),
     "overheads": ("sweeps", "overheads", 1, {}),
     "commands": ("sweeps", "commands", 2, {}),

@@ -23,6 +23,12 @@ CHOICES = {
     "output_gain": [0, 0.5],
     "optimizer": list(OPTIMIZERS),
     "weight_decay": [0.05],
+    "momentum": [0.5],
+    "beta1": [0.0, 0.7],
+    "beta2": [0.9],
+    "eps": [1e-3],
+    "input_lr_scale": [0, 3],
+    "output_lr_scale": [0, 0.2],
     "clip": [0.3],
     "schedule": ["linear", "cosine"],
     "warmup": [7],
@@ -42,7 +48,14 @@ ALONE = [
     *({"optimizer": name, "weight_decay": 0.05, "parametrization": "mup"} for name in OPTIMIZERS),
     *({"norm": norm, "batch_size": size} for norm in CHOICES["norm"] for size in (10, 70, 151)),
     *(block | {"batch_size": size} for block in BLOCKS for size in (1, 2, 5)),
-    {"optimizer": "nesterov", "momentum": 0.5},
+    *(
+        {"optimizer": name, "momentum": 0.5, "beta1": 0.6, "beta2": 0.7, "eps": 0.01}
+        for name in OPTIMIZERS
+    ),
+    *(
+        {"optimizer": name, "weight_decay": 0.5, "input_lr_scale": 0, "norm": "rms"}
+        for name in OPTIMIZERS
+    ),
     {"schedule": "cosine", "warmup": 5, "total_steps": 20},
 ]
 

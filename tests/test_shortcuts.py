@@ -76,6 +76,8 @@ CHOICES = {
     "dropout": [0.5],
     "norm": list(NORMS),
     "residual": [True],
+    "input_lr_scale": [0, 2],
+    "beta2": [0.9],
     "parametrization": ["mup"],
     "dtype": ["float64"],
     "optimizer": ["sgd", *OPTIMIZERS],

@@ -25,6 +25,65 @@ def activation_function(name):
     return (lambda z: function(z, float(argument))) if argument else function
 
 
+class Lion(torch.optim.Optimizer):
+    def __init__(self, groups, betas, weight_decay=0):
+        super().__init__(groups, {"betas": betas, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            [p], (beta1, beta2) = group["params"], group["betas"]
+            if p.grad is not None:
+                mean = self.state[p].setdefault("mean", torch.zeros_like(p))
+                p *= 1 - group["lr"] * group["weight_decay"]
+                p -= group["lr"] * p.grad.lerp(mean, beta1).sign()
+                mean.lerp_(p.grad, 1 - beta2)
+
+
+class Muon(torch.optim.AdamW):
+    """torch.optim.Muon iterates in bfloat16. This acts on the singular values, in float64."""
+
+    def __init__(self, groups, momentum=0.95, weight_decay=0, **options):
+        super().__init__(groups, weight_decay=weight_decay, **options)
+        self.momentum = momentum
+
+    @torch.no_grad()
+    def step(self):
+        for group in (group for group in self.param_groups if group["muon"]):
+            [p] = group["params"]
+            mean = self.state[p].setdefault("mean", torch.zeros_like(p))
+            direction = p.grad.lerp(mean.lerp_(p.grad, 1 - self.momentum), self.momentum)
+            left, s, right = np.linalg.svd(direction.numpy(), full_matrices=False)
+            s /= max(np.linalg.norm(s), 1e-7)
+            for _ in range(5):
+                s = 3.4445 * s - 4.7750 * s**3 + 2.0315 * s**5
+            p *= 1 - group["lr"] * group["weight_decay"]
+            p -= group["lr"] * 0.2 * math.sqrt(max(p.shape)) * torch.tensor(left * s @ right)
+            p.grad = None  # so that AdamW leaves it
+        super().step()
+
+
+def optimizer_for(name, groups, options):
+    """An option that the optimizer lacks has no effect, and one that PyTorch lacks is an error."""
+    given = {
+        key: options.pop(key) for key in ("momentum", "beta1", "beta2", "eps") if key in options
+    }
+    beta2 = given.get("beta2", 0.99 if name in ("lion", "rmsprop") else 0.999)
+    betas, eps = (given.get("beta1", 0.9), beta2), given.get("eps", 1e-8)
+    momentum = given.get("momentum", 0.95 if name == "muon" else 0.9)
+    kind, own = {
+        "sgd": (torch.optim.SGD, {}),
+        "momentum": (torch.optim.SGD, {"momentum": momentum}),
+        "nesterov": (torch.optim.SGD, {"momentum": momentum, "nesterov": True}),
+        "rmsprop": (torch.optim.RMSprop, {"alpha": beta2, "eps": eps}),
+        "adam": (torch.optim.Adam, {"betas": betas, "eps": eps}),
+        "adamw": (torch.optim.AdamW, {"betas": betas, "eps": eps}),
+        "lion": (Lion, {"betas": betas}),
+        "muon": (Muon, {"betas": betas, "eps": eps, "momentum": momentum}),
+    }[name]
+    return kind(groups, **own, **options)
+
+
 class Twin(nn.Module):
     def __init__(self, net, activations, norm="none", residual=False, **block):
         super().__init__()
@@ -68,31 +127,32 @@ class Twin(nn.Module):
         dw = [linear.weight.grad.numpy() for linear in self.linears]
         return loss.item(), dw, [linear.bias.grad.numpy() for linear in self.linears]
 
-    def groups(self, lr, m, adaptive):
-        """The muP table: hidden vectors and input weights, hidden weights, output weights, bias."""
-        *hidden, output = self.linears
-        vectors = [*(linear.bias for linear in hidden), *self.norms.parameters()]
-        parameters = (
-            vectors + [linear.weight for linear in hidden[:1]],
-            [linear.weight for linear in hidden[1:]],
-            [output.weight],
-            [output.bias, *self.learned],
-        )
-        factors = (1, 1 / m, 1 / m, 1) if adaptive else (m, 1, 1 / m, 1)
-        return [{"params": p, "lr": lr * factor} for p, factor in zip(parameters, factors) if p]
+    def groups(self, optimizer, lr, m, input_lr_scale=1, output_lr_scale=1):
+        """A group for each parameter, with its factor from the muP table."""
+        adaptive, depth = optimizer not in FOLLOW_THE_GRADIENT, len(self.norms)
+        for name, parameter in self.named_parameters():
+            kind, number, *_ = name.split(".")
+            number, is_matrix = int(number), parameter.ndim == 2
+            is_muon = optimizer == "muon" and is_matrix and number < depth
+            if kind == "learned" or (number == depth and not is_matrix):
+                factor = 1
+            elif is_muon:  # sqrt(fan_out / fan_in) over sqrt(the larger), against the base width
+                now = parameter.shape
+                base = now[0] / m, now[1] / m if number else now[1]
+                factor = math.sqrt(min(now) / now[1] ** 2 * base[1] ** 2 / min(base))
+            elif number == depth or (number and is_matrix and adaptive):
+                factor = 1 / m
+            else:
+                factor = 1 if adaptive or (number and is_matrix) else m
+            scale = {0: input_lr_scale, depth: output_lr_scale}.get(number, 1)
+            yield {"params": [parameter], "lr": lr * factor * scale, "mup": factor, "muon": is_muon}
 
     def fit(self, task, x, y, batches, optimizer, lr, m=1, **settings):
-        groups = self.groups(lr, m, adaptive=optimizer not in FOLLOW_THE_GRADIENT)
-        # Any other setting goes to PyTorch's optimizer, which refuses one that it does not know.
+        scales = {name: settings.pop(name) for name in list(settings) if name.endswith("lr_scale")}
         options = {name: value for name, value in settings.items() if name not in HANDLED_HERE}
-        if optimizer in ("momentum", "nesterov"):
-            options.update(momentum=settings.get("momentum", 0.9), nesterov=optimizer == "nesterov")
-        by_name = {
-            name.lower(): kind for name, kind in vars(torch.optim).items() if name[0].isupper()
-        }
-        stepper = by_name["sgd" if "momentum" in options else optimizer](groups, **options)
-        for group in stepper.param_groups:  # so that rate x decay is the same in all
-            group["weight_decay"] *= lr / group["lr"]
+        stepper = optimizer_for(optimizer, [*self.groups(optimizer, lr, m, **scales)], options)
+        for group in stepper.param_groups:  # so that rate x decay is the same at any width
+            group["weight_decay"] /= group["mup"]
         warmup, total = settings.get("warmup", 0), settings.get("total_steps", len(batches) - 1)
 
         def factor(t):

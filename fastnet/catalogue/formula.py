@@ -6,8 +6,9 @@ function reports each operation it makes. The kernels turn those into vector ins
 values included) and lets a saved network open without it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -97,10 +98,14 @@ class Traced(NDArrayOperatorsMixin):
         return self
 
     def __bool__(self) -> bool:
-        raise TypeError("z is a whole array, so write np.where(z > 0, a, b) in place of if or max")
+        raise TypeError(
+            "its values are whole arrays, so write np.where(z > 0, a, b) in place of if or max"
+        )
 
     def __float__(self) -> float:
-        raise TypeError("z is a whole array, so use NumPy's functions (np.tanh, not math.tanh)")
+        raise TypeError(
+            "its values are whole arrays, so use NumPy's functions (np.tanh, not math.tanh)"
+        )
 
 
 def apply_to_arrays(name: str, *operands: Values) -> Values:
@@ -110,6 +115,11 @@ def apply_to_arrays(name: str, *operands: Values) -> Values:
         return getattr(special, name)(*operands)
     result = getattr(np, name)(*operands)
     return result * 1.0 if name in COMPARISONS else result
+
+
+def _numbers(operands: Iterable[object]) -> set[int]:
+    """Those that stand for values, and not for constants."""
+    return {operand for operand in operands if isinstance(operand, int)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,15 +170,44 @@ class Formula:
             values.append(apply(name, *map(fetch, operands)))
         return tuple(map(fetch, self.outputs))
 
+    def reads(self, number: int) -> bool:
+        """Whether a step or an output takes this value."""
+        return number in _numbers(chain(self.outputs, *self.steps))
+
+    def split(self, n_inputs: int, n_varying: int) -> tuple["Formula", "Formula"]:
+        """The part that only the later inputs decide, and the rest.
+
+        The first takes those inputs. The rest takes the first `n_varying`, and the first's outputs.
+        """
+        steps = dict(enumerate(self.steps, n_inputs))
+        fixed = dict.fromkeys(range(n_varying, n_inputs))  # in order
+        for number, (_, *operands) in steps.items():
+            if _numbers(operands) <= fixed.keys():
+                fixed[number] = None
+        varying = [number for number in steps if number not in fixed]
+        used = _numbers(chain(self.outputs, *(steps[number][1:] for number in varying)))
+        handed = [number for number in fixed if number in used]
+
+        def part(inputs: list[int], numbers: list[int], outputs: Iterable[int | float]) -> Formula:
+            new = {old: number for number, old in enumerate(inputs + numbers)}
+
+            def renumbered(operands: Iterable[Any]) -> tuple[Any, ...]:
+                return tuple(new[one] if isinstance(one, int) else one for one in operands)
+
+            return Formula(tuple(renumbered(steps[n]) for n in numbers), renumbered(outputs))
+
+        first = part([*range(n_varying, n_inputs)], [n for n in fixed if n in steps], handed)
+        return first, part([*range(n_varying), *handed], varying, self.outputs)
+
     def to_json(self) -> dict[str, Any]:
         return {"steps": self.steps, "outputs": self.outputs}
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Formula":
+    def from_json(cls, record: dict[str, Any], n_inputs: int = 1) -> "Formula":
         steps = tuple(map(tuple, record["steps"]))
         if strange := {name for name, *_ in steps}.difference(PRIMITIVES):
-            raise InputError(f"A stored activation uses {min(strange)!r}. Upgrade fastnet.")
+            raise InputError(f"A stored function uses {min(strange)!r}. Upgrade fastnet.")
         formula = cls(steps, tuple(record["outputs"]))
         with np.errstate(all="ignore"):
-            formula(np.zeros(1))  # raises if a step has the wrong operands
+            formula(*np.zeros((n_inputs, 1)))  # raises if a step has the wrong operands
         return formula

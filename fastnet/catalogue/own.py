@@ -1,9 +1,10 @@
-"""A user's own activation or init: checked, and given an identity that any edit changes."""
+"""A user's own activation, optimizer or init: checked, with an identity that any edit changes."""
 
 import inspect
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from numbers import Number
 from types import CodeType, FunctionType
@@ -14,6 +15,16 @@ import numpy as np
 from fastnet.catalogue.activations import ACTIVATIONS, Activation
 from fastnet.catalogue.formula import Formula
 from fastnet.catalogue.inits import INITS, Draw, Init
+from fastnet.catalogue.optimizers import (
+    HYPERPARAMETERS,
+    INPUTS,
+    MAX_COEFFICIENTS,
+    MAX_STATES,
+    OPTIMIZERS,
+    Optimizer,
+    Step,
+    recorded,
+)
 from fastnet.plumbing.digest import digest
 from fastnet.plumbing.errors import InputError
 
@@ -59,6 +70,60 @@ def check_slope(activation: Activation) -> None:
             f"returns {slope[worst]:.6g}, but its values change at {measured[worst]:.6g}. "
             "Correct the second result."
         )
+
+
+def own_optimizer(rule: Callable[..., Any]) -> Optimizer:
+    """Its arguments with a default are hyperparameters if they are named as such settings are."""
+    name = _name(rule, OPTIMIZERS)
+    try:
+        arguments = inspect.signature(rule).parameters.values()
+        n_states = max(0, sum(a.default is a.empty for a in arguments) - 3)
+        named = (a for a in arguments if a.name in HYPERPARAMETERS and a.default is not a.empty)
+        hyperparameters = {a.name: float(a.default) for a in named}
+        formula = recorded(rule, n_states, hyperparameters)
+    except (TypeError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"The optimizer {name} cannot be compiled: {error}. A rule is a function "
+            "(p, g, step, *states), where step has t, lr and weight_decay."
+        ) from error
+    if len(formula.outputs) != 1 + n_states:
+        raise InputError(f"The optimizer {name} must return p, and then each of its states.")
+    return stored_optimizer(name, formula, hyperparameters)
+
+
+@np.errstate(all="ignore")
+def _trial(optimizer: Optimizer, size: float) -> np.ndarray:
+    """p and the states after a few steps from 0, on gradients of about this size."""
+    p, *states = np.zeros((1 + optimizer.n_states, 8))
+    for t, g in enumerate(size * np.sin(np.arange(80).reshape(10, 8)), 1):
+        step = Step(t, lr=1e-3, weight_decay=0.0)
+        p, *states = optimizer.formula(p, g, *step, *states, *optimizer.hyperparameters.values())
+    return np.array(np.broadcast_arrays(p, *states, g)[:-1])
+
+
+def stored_optimizer(name: str, formula: Formula, hyperparameters: dict[str, float]) -> Optimizer:
+    code = digest(json.dumps([formula.to_json(), list(hyperparameters)]))
+    optimizer = Optimizer(name, formula, hyperparameters, adaptive=False, lr=1e-2, code=code)
+    idle, small, large = (_trial(optimizer, size) for size in (0, 0.01, 1))
+    problems = {
+        f"has over {MAX_STATES} states. Use fewer": optimizer.n_states > MAX_STATES,
+        f"derives over {MAX_COEFFICIENTS} numbers from its hyperparameters. Derive fewer": (
+            len(optimizer.parts[0].outputs) > MAX_COEFFICIENTS
+        ),
+        "never reads step.lr, so lr and the schedule would do nothing. Multiply its step by it": (
+            not formula.reads(INPUTS.index("lr"))
+        ),
+        "gives NaN or inf, perhaps where g is 0. Add a small number to what it divides by": (
+            not np.isfinite([idle, small, large]).all()
+        ),
+        # Layers are padded with such parameters.
+        "moves a parameter of 0 that has no gradient. Let it stay": idle[0].any(),
+    }
+    for problem in filter(problems.get, problems):
+        raise InputError(f"The optimizer {name} {problem}.")
+    if abs(large[0]).sum() < 10 * abs(small[0]).sum():
+        return replace(optimizer, adaptive=True, lr=1e-3)
+    return optimizer
 
 
 class Place(NamedTuple):

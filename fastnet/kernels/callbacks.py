@@ -15,9 +15,9 @@ from fastnet.catalogue.formula import Formula, Values
 from fastnet.catalogue.norms import Norm
 from fastnet.catalogue.optimizers import MAX_STATES, Optimizer, Step
 from fastnet.catalogue.schedules import SCHEDULES
-from fastnet.kernels import propagate, update
+from fastnet.kernels import muon, propagate, update
 from fastnet.kernels.norms import KERNELS
-from fastnet.kernels.records import Plan, Run
+from fastnet.kernels.records import COEFFICIENTS, Plan, Run
 from fastnet.kernels.simd.jit import callback, kernel
 from fastnet.kernels.simd.kinds import kinds_of
 from fastnet.kernels.simd.team import Share, posted_arguments
@@ -33,6 +33,7 @@ TASKS: dict[str, Callable[..., float]] = {
     "downward_task": propagate.downward_share,
     "gradient_task": propagate.gradient_share,
     "update_task": update.update_share,
+    "muon_task": muon.product_share,
 }
 
 
@@ -90,29 +91,33 @@ def schedule_address(name: str) -> int:
 
 @cache
 def optimizer_address(optimizer: Optimizer, dtype: np.dtype) -> int:
-    n_states, names = optimizer.n_states, tuple(optimizer.hyperparameters)
+    n_states, names = optimizer.n_states, COEFFICIENTS[: len(optimizer.parts[0].outputs)]
 
     def whole_rule(p: Values, g: Values, clip: Values, *others: Values) -> tuple[Values, ...]:
-        """others: a `Step`, MAX_STATES states, and the hyperparameters."""
+        """others: a `Step`, MAX_STATES states, and the coefficients."""
         step, states = Step(*others[:3]), others[3 : 3 + n_states]
-        hyperparameters = dict(zip(names, others[3 + MAX_STATES :]))
         g = g * clip if optimizer.decays_itself else g * clip + step.weight_decay * p
-        return (*optimizer.rule(p, g, step, *states, **hyperparameters), p)  # never a lone value
+        new, *moved = optimizer.parts[1](
+            p, g, *step, *states, *others[3 + MAX_STATES :], apply=p.apply
+        )
+        if optimizer.code:  # whatever a user's rule does, a rate of 0 freezes
+            new = np.where(step.lr == 0, p, new)
+        return new, *moved, p  # never a lone value
 
     n_inputs = 6 + MAX_STATES + len(names)
-    rule, hyperparameters_of = lanewise(whole_rule, n_inputs), fields_of(names)
+    rule, coefficients_of = lanewise(whole_rule, n_inputs), fields_of(names)
 
     def optimize(move: Move, plan: Plan, run: Run) -> None:
         block, to_states, to_next = move.block, plan.moments, plan.copy_size
         step = move.gradient_factor, run.updates + 1, move.lr, move.weight_decay
-        hyperparameters = hyperparameters_of(run)
+        coefficients = coefficients_of(run)
         for row in range(block.rows):
             p = move.state + (block.start + row * block.stride)
             g = move.gradient.start + row * move.gradient.stride
             for i in range(0, block.width, lanes(p)):
                 state = p + (to_states + i)  # loads of states that the rule lacks are dropped
                 states = load(state), load(state + to_next), load(state + 2 * to_next)
-                new = rule(*((load(p + i), load(g + i)) + step + states + hyperparameters))  # noqa: RUF005
+                new = rule(*((load(p + i), load(g + i)) + step + states + coefficients))  # noqa: RUF005
                 store(p + i, new[0])
                 for k in range(n_states):
                     store(state + k * to_next, new[k + 1])

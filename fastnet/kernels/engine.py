@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from fastnet.kernels import blocks, callbacks, inference, loop, records
+from fastnet.catalogue.optimizers import Optimizer
+from fastnet.kernels import blocks, callbacks, inference, loop, muon, records
 from fastnet.kernels.bundles import Logs, Order, Runs, Samples, Validation, Workspace
 from fastnet.kernels.layout import CopyLayout, Parameters, work_layout
 from fastnet.kernels.scores import tallies_size
 from fastnet.kernels.simd import team
+from fastnet.kernels.simd.bfloat16 import bfloat16_matmul
 from fastnet.kernels.simd.matmul import matmul
 from fastnet.kernels.simd.skipping import skipping_matmul
 from fastnet.plumbing.aligned import aligned_zeros
@@ -42,10 +44,17 @@ class Engine:
     """A shape of network with its scratch space. Not for two threads at once."""
 
     def __init__(
-        self, layout: CopyLayout, piece: int, task: str | None = None, keep_all: bool = False
+        self,
+        layout: CopyLayout,
+        piece: int,
+        task: str | None = None,
+        keep_all: bool = False,
+        optimizer: Optimizer | None = None,
     ) -> None:
         self.layout, self.piece, dtype = layout, piece, layout.dtype
-        self._work_layout = places = work_layout(layout, piece, keep_all)
+        for_muon = bool(optimizer and optimizer.orthogonalizes)
+        self._work_layout = places = work_layout(layout, piece, keep_all, for_muon)
+        self._tasks = [field for field in callbacks.TASKS if for_muon or field != "muon_task"]
         layers = places.layers.copy()
         layers["activation"][:-1] = [
             callbacks.activation_address(activation, dtype) for activation in layout.activations
@@ -79,6 +88,13 @@ class Engine:
             trained_size=layout.trained_size,
             **places.places,
         )
+        if optimizer:
+            rule = callbacks.optimizer_address(optimizer, dtype)
+            self.set(optimizer=rule, is_plain_sgd=optimizer.is_plain_sgd)
+        if for_muon:
+            self.set(muon_step=callbacks.address_of(muon.muon_step, dtype))
+            if muon.rounds(layout.shapes[:-1], dtype):
+                self.set(bfloat16_matmul=callbacks.address_of(bfloat16_matmul, dtype, "bfloat16"))
 
     def set(self, **fields: int) -> None:
         """Of the `Plan`."""
@@ -94,7 +110,7 @@ class Engine:
                 yield
                 return
             dtype, board = self.layout.dtype, team.new_board(1 + n_helpers)
-            self.set(**{field: callbacks.task_address(field, dtype) for field in callbacks.TASKS})
+            self.set(**{field: callbacks.task_address(field, dtype) for field in self._tasks})
             while len(self._helpers_scratch) < n_helpers:
                 size = self._work_layout.scratch_size
                 self._helpers_scratch.append(aligned_zeros((size,), dtype))

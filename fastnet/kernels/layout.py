@@ -1,6 +1,5 @@
 """Where everything lies in the flat arrays. docs/code.md draws them."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, NoReturn
@@ -8,7 +7,9 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from fastnet.catalogue.blocks import PRE_ACTIVATION, fixed_scale, skipped_layers
-from fastnet.kernels.records import Group, Layer
+from fastnet.catalogue.optimizers import Optimizer
+from fastnet.kernels import muon
+from fastnet.kernels.records import INPUT_END, NEITHER_END, OUTPUT_END, Group, Layer
 from fastnet.kernels.simd.machine import VECTOR_BYTES, stride_for
 from fastnet.kernels.simd.skipping import scratch_size
 from fastnet.kernels.simd.team import GRAIN
@@ -20,6 +21,7 @@ SATURATED_SHARE = 0.05  # of an activation's largest slope
 FEWEST_SKIPPED = 32  # units and inputs of a layer, for skipping zeros to be able to pay
 FEWEST_SHARED = 2**14  # weights of a layer, for a team to be able to
 FRESH_BYTES = 2**19  # of gradients that go straight to the optimizer
+TRAINED = ("biases", "weights", "gamma", "beta", "learned_scale")  # in their order in a layer
 
 
 class Parameters(NamedTuple):
@@ -117,30 +119,39 @@ class CopyLayout:
         by_unit = tuple(map(weights, self.layers)), *map(vectors, places)
         return Parameters._make((*by_unit, vectors("learned_scale", 1)))
 
-    def groups(self, adaptive: bool) -> np.ndarray:
-        """The stretches that share a learning rate. Only muP has more than one."""
+    def groups(self, optimizer: Optimizer, ends_apart: bool) -> np.ndarray:
+        """The stretches that share a rule and a learning rate. Most runs have only one."""
+        ends = {0: INPUT_END, len(self.activations): OUTPUT_END} if ends_apart else {}
         starts: list[int] = []
-        factors: list[float] = []
-        for start, factor in self._rate_factors(adaptive):
-            if not factors or factor != factors[-1]:
-                starts.append(start)
-                factors.append(factor)
+        kinds: list[tuple[float, int, int]] = []
+        for number, layer in enumerate(self.layers):
+            for name in (name for name in TRAINED if name in layer):
+                is_muon = (
+                    optimizer.orthogonalizes and name == "weights" and layer is not self.layers[-1]
+                )
+                factor = self._rate_factor(number, name, optimizer.adaptive, is_muon)
+                kind = factor, ends.get(number, NEITHER_END), number if is_muon else -1
+                if not kinds or kind != kinds[-1]:
+                    starts.append(layer[name])
+                    kinds.append(kind)
         sizes = np.diff([*starts, self.trained_size])
-        return np.array(list(zip(starts, sizes, factors)), Group.dtype)
+        return np.array(list(zip(starts, sizes, *zip(*kinds))), Group.dtype)
 
-    def _rate_factors(self, adaptive: bool) -> Iterator[tuple[int, float]]:
-        """muP's factor on the rate, from each place on."""
-        m = self.width_ratio
-        on_vectors, on_hidden_weights = (1.0, 1 / m) if adaptive else (m, 1.0)
-        *hidden, output = self.layers
-        for number, layer in enumerate(hidden):
-            yield layer["biases"], on_vectors
-            yield layer["weights"], on_hidden_weights if number else on_vectors
-            yield from ((layer[name], on_vectors) for name in self.norm.parameters)
-            if "learned_scale" in layer:
-                yield layer["learned_scale"], 1.0
-        yield output["biases"], 1.0
-        yield output["weights"], 1 / m
+    def _rate_factor(self, number: int, name: str, adaptive: bool, is_muon: bool) -> float:
+        """muP's, for one kind of a layer's parameters."""
+        m, is_output = self.width_ratio, number == len(self.activations)
+        if m == 1 or name == "learned_scale" or (is_output and name == "biases"):
+            return 1.0
+        if is_muon:
+            # The step's largest singular value must go as sqrt(units / fan_in). By itself it goes
+            # as the root of the larger.
+            units, fan_in = self.shapes[number]
+            return (
+                (m * max(units / m, fan_in) / max(units, fan_in)) ** 0.5 if number == 0 else m**-0.5
+            )
+        if name == "weights" and number:
+            return 1 / m if adaptive or is_output else 1.0
+        return 1.0 if adaptive else m
 
     def piece_for(self, batch: int) -> int:
         """Samples that go through all the layers at once: few enough to stay in cache, and enough
@@ -156,7 +167,7 @@ class WorkLayout:
     shows. With `keep_all`, every z and a has memory of its own, to be read afterwards.
     """
 
-    def __init__(self, copy: CopyLayout, piece: int, keep_all: bool = False) -> None:
+    def __init__(self, copy: CopyLayout, piece: int, keep_all: bool, for_muon: bool) -> None:
         self.copy, self.piece, self.keep_all = copy, piece, keep_all
         self.stride = stride_for(piece, copy.lanes)
         self._work, self._sums = _Arena(copy.lanes), _Arena(1)
@@ -190,6 +201,11 @@ class WorkLayout:
                 layer.update(a=layer["z"], delta=self._matrix(units))
             layers.append(tuple(layer.get(field, 0) for field in Layer.__annotations__))
         self.layers = np.array(layers, Layer.dtype)
+        if for_muon:
+            strides = [stride_for(size, copy.lanes) for size in copy.sizes[:-1]]
+            size = max((a * b for a, b in pairwise(strides)), default=0)
+            buffers = self._work.take(len(muon.BUFFERS) * size)
+            self.places.update(muon_buffers=buffers, muon_buffer_size=size)
         self.size, self.sums_size = self._work.used, self._sums.used
 
     def _lay_out_scratch(self, widest: int) -> None:

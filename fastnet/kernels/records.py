@@ -9,6 +9,7 @@ from typing import ClassVar, Protocol, TypeVar
 
 import numpy as np
 
+from fastnet.catalogue.optimizers import MAX_COEFFICIENTS
 from fastnet.settings.table import SWEPT
 
 SIGMOID, SOFTMAX, SQUARED_ERROR = range(3)
@@ -21,6 +22,9 @@ RUN_SETTINGS = {
     for name, setting in SWEPT.items()
     if setting.column in (int, float, bool) and not setting.stacked
 }
+# So is what the optimizer's rule derives from its hyperparameters.
+COEFFICIENTS = tuple(f"coefficient_{k}" for k in range(MAX_COEFFICIENTS))
+NEITHER_END, INPUT_END, OUTPUT_END = range(3)
 
 
 class Record:
@@ -58,12 +62,14 @@ class Plan(Record):
 
     matmul: int  # addresses
     skipping_matmul: int
+    bfloat16_matmul: int
     has_team: bool
     gather_task: int  # addresses of the functions that a team shares out
     forward_task: int
     downward_task: int
     gradient_task: int
     update_task: int
+    muon_task: int
 
     copy_size: int  # of one copy in `state`
     trained_size: int  # of the part of a copy that the optimizer moves
@@ -80,10 +86,13 @@ class Plan(Record):
     scratch: int  # the leading thread's own
     fresh_gradient: int  # a place in any thread's scratch: rows on their way to the optimizer
     fresh_size: int
+    muon_buffers: int
+    muon_buffer_size: int
 
-    optimizer: int  # an address
+    optimizer: int  # addresses
+    muon_step: int
     is_plain_sgd: bool
-    has_one_rate: bool  # for all parameters
+    treats_all_alike: bool  # whether every parameter has the same rule and rate
     batch: int
     shortest_batch: int
     last_step: int
@@ -141,10 +150,12 @@ class Group(Record):
 
     start: int
     size: int
-    lr_factor: float
+    lr_factor: float  # muP's
+    end: int  # of the network, if that layer's own factor applies too
+    muon_layer: int  # the layer whose weights it is, if they take Muon's step; else -1
 
 
-class Run(Record, also=RUN_SETTINGS):
+class Run(Record, also=RUN_SETTINGS | dict.fromkeys(COEFFICIENTS, float)):
     """With its state, all that a run needs to go on."""
 
     seed: int

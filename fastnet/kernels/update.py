@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fastnet.kernels.bundles import Net, whole
-from fastnet.kernels.records import Group, Plan, Records, Run
+from fastnet.kernels.records import INPUT_END, NEITHER_END, Group, Plan, Records, Run
 from fastnet.kernels.simd.jit import inlined, kernel
 from fastnet.kernels.simd.team import Share, share_out
 from fastnet.kernels.simd.types import Matrix, Pointer
@@ -65,13 +65,16 @@ def update_share(net: Net, run: Run, group: Group, gradient_factor: float, share
     block = Block(group.start + share.first, 1, share.size, 0)
     gradient = Matrix(net.work + (net.plan.gradient + block.start), 0)
     lr = learning_rate(run) * group.lr_factor
-    weight_decay = run.weight_decay / group.lr_factor  # so that all groups shrink alike
-    call_at(
-        net.plan.optimizer,
-        Move(net.state, block, gradient, gradient_factor, lr, weight_decay),
-        net.plan,
-        run,
-    )
+    if group.end != NEITHER_END:
+        lr *= run.input_lr_scale if group.end == INPUT_END else run.output_lr_scale
+    weight_decay = (
+        run.weight_decay / group.lr_factor
+    )  # so that at any width all groups shrink alike
+    step = Move(net.state, block, gradient, gradient_factor, lr, weight_decay)
+    if group.muon_layer < 0:
+        call_at(net.plan.optimizer, step, net.plan, run)
+    else:
+        call_at(net.plan.muon_step, step, net, net.layers[group.muon_layer], run)
     return 0.0
 
 
@@ -84,7 +87,7 @@ def update(net: Net, groups: Records[Group], run: Run) -> None:
         gradient_factor = min(1.0, run.clip / (length + 1e-6))
     for number in range(len(groups)):
         group = groups[number]
-        if plan.has_team:
+        if plan.has_team and group.muon_layer < 0:
             share_out(
                 net.board,
                 plan.update_task,
@@ -106,7 +109,7 @@ def rate_for_backward(plan: Plan, run: Run, batch: int) -> float:
 
     Either way gives the same bits.
     """
-    if run.careful or run.clip or batch > plan.piece or not plan.has_one_rate:
+    if run.careful or run.clip or batch > plan.piece or not plan.treats_all_alike:
         return 0.0
     pays = is_plain_sgd(plan, run) or plan.has_team or plan.trained_size >= FEWEST_STEPPED
     return learning_rate(run) if pays else 0.0

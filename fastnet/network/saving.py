@@ -13,7 +13,14 @@ from fastnet.catalogue.inits import INITS, drawn_elsewhere
 from fastnet.data.preparation import Preparation
 from fastnet.plumbing.errors import InputError
 from fastnet.settings import parse
-from fastnet.settings.config import parse_single, record_activations, resolve, restore_activations
+from fastnet.settings.config import (
+    parse_single,
+    record_activations,
+    record_optimizer,
+    resolve,
+    restore_activations,
+    restore_optimizer,
+)
 from fastnet.settings.table import MODEL, SETTINGS
 from fastnet.training import memory
 from fastnet.training.initialize import Scales
@@ -60,13 +67,14 @@ def write(contents: Contents, file: IO[bytes]) -> None:
     stack, preparation = contents.stack, contents.preparation
     [config], [seed], snapshot = stack.configs, stack.seeds, stack.snapshot(0)
     task = preparation.task if preparation else contents.task
+    own = {"optimizer": record_optimizer(config.optimizer)} if config.optimizer.code else {}
     description = {
         "format_version": FORMAT_VERSION,
         "sizes": stack.layout.sizes,
         "model": {name: config[name] for name in MODEL} | {"task": task, "seed": seed},
         "activations": record_activations(config.activations),
         "lsuv_factors": stack.scales[0].weights if stack.awaits_rows else None,
-        "training": contents.training,
+        "training": contents.training | own,
         "batches": stack.epoch_shape,
         "counters": snapshot.counters,
         "preparation": preparation.to_json() if preparation else None,
@@ -82,7 +90,10 @@ def _contents(stored: dict[str, np.ndarray]) -> Contents:
     model = description["model"] | {"activation": restore_activations(description["activations"])}
     # Only the name of a user's own init is needed, as its draws have been made.
     model["init"] = INITS.get(model["init"]) or drawn_elsewhere(model["init"])
-    settings = (parse_single(given, SETTINGS) for given in (model, description["training"]))
+    training = description["training"]
+    if isinstance(training.get("optimizer"), dict):
+        training["optimizer"] = restore_optimizer(training["optimizer"])
+    settings = (parse_single(given, SETTINGS) for given in (model, training))
     contents = Contents.blank(description["sizes"], *settings)
     stack, sizes = contents.stack, contents.stack.layout.sizes
     if (factors := description["lsuv_factors"]) is not None:

@@ -9,8 +9,8 @@ from fastnet.catalogue.activations import ACTIVATIONS, Activation
 from fastnet.catalogue.formula import Formula
 from fastnet.catalogue.inits import Init
 from fastnet.catalogue.norms import NORMS, Norm
-from fastnet.catalogue.optimizers import OPTIMIZERS, Optimizer
-from fastnet.catalogue.own import stored_activation
+from fastnet.catalogue.optimizers import HYPERPARAMETERS, INPUTS, OPTIMIZERS, Optimizer
+from fastnet.catalogue.own import stored_activation, stored_optimizer
 from fastnet.plumbing.digest import digest
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.wording import is_unset
@@ -44,6 +44,7 @@ class Config(Mapping[str, Any]):
     widths: tuple[int, ...]
     activations: tuple[Activation, ...]  # one for all the hidden layers, or one for each
     init: Init
+    optimizer: Optimizer
 
     def __getitem__(self, name: str) -> Any:
         return self._cells[name]
@@ -56,7 +57,7 @@ class Config(Mapping[str, Any]):
 
     def changed(self, **cells: Any) -> "Config":
         """A copy with other values of settings that no other setting follows."""
-        return Config(self._cells | cells, self.widths, self.activations, self.init)
+        return Config(self._cells | cells, self.widths, self.activations, self.init, self.optimizer)
 
     def as_row(self) -> dict[str, Any]:
         return self._cells.copy()
@@ -72,10 +73,6 @@ class Config(Mapping[str, Any]):
         return NORMS[self["norm"]]
 
     @property
-    def optimizer(self) -> Optimizer:
-        return OPTIMIZERS[self["optimizer"]]
-
-    @property
     def stack_key(self) -> tuple[Any, ...]:
         """Equal for the configurations that can share a stack."""
         return _stacked(self._cells)
@@ -86,7 +83,9 @@ class Config(Mapping[str, Any]):
         return id(self.init), _unstacked_model(self._cells)
 
 
-_stacked = itemgetter("activation_code", *(s.name for s in SWEPT.values() if s.stacked))
+_stacked = itemgetter(
+    "activation_code", "optimizer_code", *(s.name for s in SWEPT.values() if s.stacked)
+)
 _unstacked_model = itemgetter(*(s.name for s in MODEL.values() if not s.stacked))
 
 
@@ -149,8 +148,12 @@ def resolve(point: Mapping[str, Any], n_features: int) -> Config:
     """point: parsed values of the swept settings that were given."""
     if "epochs" in point and "steps" in point:
         raise InputError("steps and epochs both say how long to train. Give only one.")
-    optimizer = OPTIMIZERS[point.get("optimizer", DEFAULTS["optimizer"])]
+    optimizer = point.get("optimizer", DEFAULTS["optimizer"])
+    optimizer = OPTIMIZERS[optimizer] if isinstance(optimizer, str) else optimizer
     cells = {**DEFAULTS, **optimizer.defaults, **point}
+    if optimizer.code:
+        for name in HYPERPARAMETERS:
+            cells[name] = SWEPT[name].parse(cells[name]) if name in optimizer.defaults else None
     widths, init = _widths(point), cells["init"]
     activations = _activations(point, len(widths))
     cells.update(hidden=widths, depth=len(widths), width=max(widths, default=0))
@@ -164,8 +167,8 @@ def resolve(point: Mapping[str, Any], n_features: int) -> Config:
     del cells["n_features"]
     codes = [activation.code for activation in activations if activation.code]
     cells["activation_code"] = digest(cells["activation"], *codes) if codes else None
-    cells["init_code"] = init.code
-    config = Config(cells, widths, activations, init)
+    cells["init_code"], cells["optimizer_code"] = init.code, optimizer.code
+    config = Config(cells, widths, activations, init, optimizer)
     if config.norm.across_batch and config["batch_size"] == "1":
         raise Meaningless(
             "Batch norm needs batches of at least 2 rows: one row has no variance. "
@@ -207,3 +210,27 @@ def activations_of(
         if code in sweep["activations"]:
             return restore_activations(sweep["activations"][code])
     raise InputError(f"The formula of {text} is missing from sweeps/. Run its sweep again.")
+
+
+def record_optimizer(optimizer: Optimizer) -> dict[str, Any]:
+    """A user's own, as JSON."""
+    formula, hyperparameters = optimizer.formula.to_json(), optimizer.hyperparameters
+    return {"name": optimizer.name, "formula": formula, "defaults": list(hyperparameters.items())}
+
+
+def restore_optimizer(record: Mapping[str, Any]) -> Optimizer:
+    n_inputs = len(INPUTS) + len(record["formula"]["outputs"]) - 1 + len(record["defaults"])
+    formula = Formula.from_json(record["formula"], n_inputs)
+    return stored_optimizer(record["name"], formula, dict(record["defaults"]))
+
+
+def optimizer_of(
+    name: str, code: str | None, sweeps: Iterable[Mapping[str, Any]]
+) -> str | Optimizer:
+    """What stands behind a row's `optimizer` and `optimizer_code`."""
+    if is_unset(code):
+        return name
+    for sweep in sweeps:
+        if code in sweep.get("optimizers", ()):
+            return restore_optimizer(sweep["optimizers"][code])
+    raise InputError(f"The formula of {name} is missing from sweeps/. Run its sweep again.")

@@ -18,7 +18,8 @@ import numpy as np
 from fastnet.catalogue.activations import ACTIVATIONS, Activation
 from fastnet.catalogue.blocks import NAMED_SCALES
 from fastnet.catalogue.inits import INITS, Init
-from fastnet.catalogue.own import own_activation, own_init
+from fastnet.catalogue.optimizers import OPTIMIZERS, Optimizer
+from fastnet.catalogue.own import own_activation, own_init, own_optimizer
 from fastnet.plumbing.errors import InputError, unknown
 
 Parser = Callable[[Any], Any]
@@ -161,6 +162,17 @@ def init(value: Any) -> Init:
     if isinstance(value, Init):
         return value
     return own_init(value) if callable(value) else INITS[one_of("init", INITS)(value)]
+
+
+def optimizer(value: Any) -> str | Optimizer:
+    """A built-in's name, or a user's own rule."""
+    if isinstance(value, Optimizer):
+        return value if value.code else value.name
+    return own_optimizer(value) if callable(value) else one_of("optimizer", OPTIMIZERS)(value)
+
+
+def spell_optimizer(optimizer: str | Optimizer) -> str:
+    return optimizer if isinstance(optimizer, str) else optimizer.name
 
 
 def source(value: Any) -> Any:

@@ -20,9 +20,10 @@ class Setting:
     # The value that does what fastnet did before it had this setting. It is left out of ids, and
     # given to stored runs that lack the column.
     off: Any = None
+    off_by_optimizer: Mapping[str, float] | None = None  # in place of `off`, where that differs
     # Whether it has an effect, as a function of earlier settings (spelt as in `runs`), by name.
     applies: Callable[..., bool] | None = None
-    otherwise: Any = None  # what stands in `runs` where it has none; left out, `off`
+    otherwise: Any = ...  # what stands in `runs` where it has none; left out, `off`
     follows: tuple[str, ...] = ()  # the settings that decide it when it is left out
     stacked: bool = False  # runs that differ in it cannot share a stack: it shapes their memory
     spell: Callable[[Any], Any] | None = None  # from the parsed value to the column's
@@ -48,7 +49,7 @@ class Setting:
 
     @cached_property
     def idle_value(self) -> Any:
-        return self.off if self.otherwise is None else self.otherwise
+        return self.off if self.otherwise is ... else self.otherwise
 
     @cached_property
     def nullable(self) -> bool:
@@ -61,6 +62,9 @@ class Setting:
 
     def has_effect(self, row: Mapping[str, Any]) -> bool:
         return not self.applies or self.applies(*(row[name] for name in self.needs))
+
+    def off_in(self, row: Mapping[str, Any]) -> Any:
+        return self.off_by_optimizer.get(row["optimizer"]) if self.off_by_optimizer else self.off
 
     def parse(self, value: Any) -> Any:
         try:

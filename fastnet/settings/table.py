@@ -20,6 +20,8 @@ COLUMN_LISTS = ("target", "drop", "categorical")
 # How the sources are read. The data's fingerprint covers all that these change.
 READING = (*COLUMN_LISTS, "encoding", "group", "split_by")
 RANKINGS = tuple(f"{rows}_{metric}" for rows in ("val", "train") for metric in METRICS)
+# The settings that take a user's own function, by the column that tells its versions apart
+CODES = {f"{name}_code": name for name in ("activation", "init", "optimizer")}
 SOURCE, COLUMNS = "str | PathLike | DataFrame | tuple", "str | int | Sequence[str | int]"
 
 
@@ -27,8 +29,13 @@ def _group(group: str, *settings: Setting) -> dict[str, Setting]:
     return {setting.name: replace(setting, group=group) for setting in settings}
 
 
-def by_optimizer(name: str, parser: Parser, meaning: str, off: float | None = None) -> Setting:
-    """A setting whose default, and whether it has any effect, follow from the optimizers' rules."""
+def by_optimizer(
+    name: str, parser: Parser, meaning: str, off: float | str | None = None
+) -> Setting:
+    """A setting whose default, and whether it has any effect, follow from the optimizers' rules.
+
+    off: a number, or "default" for each built-in optimizer's own.
+    """
     having = {
         key: found.defaults[name] for key, found in OPTIMIZERS.items() if name in found.defaults
     }
@@ -37,9 +44,11 @@ def by_optimizer(name: str, parser: Parser, meaning: str, off: float | None = No
         users.setdefault(default, []).append(optimizer)
     defaults = "; ".join(f"{value:g} for {', '.join(names)}" for value, names in users.items())
     text = f"{meaning} Left out, {defaults}."
-    applies = None if len(having) == len(OPTIMIZERS) else lambda optimizer: optimizer in having
-    return Setting(
-        name, float, parser, None, text, off=off, applies=applies, follows=("optimizer",)
+    lacking = OPTIMIZERS.keys() - having.keys()  # a user's own rule may have any
+    applies = (lambda optimizer: optimizer not in lacking) if lacking else None
+    setting = Setting(name, float, parser, None, text, applies=applies, follows=("optimizer",))
+    return (
+        replace(setting, off_by_optimizer=having) if off == "default" else replace(setting, off=off)
     )
 
 
@@ -134,10 +143,21 @@ MODEL = _group(
 )
 TRAINING = _group(
     "training",
-    Setting("optimizer", str, one_of("optimizer", OPTIMIZERS), "adam",
-            f"One of {', '.join(OPTIMIZERS)}.", stacked=True, catalogue=sorted(OPTIMIZERS)),
+    Setting("optimizer", str, parse.optimizer, "adam", f"One of {', '.join(OPTIMIZERS)}.",
+            stacked=True, spell=parse.spell_optimizer, catalogue=sorted(OPTIMIZERS),
+            accepts="str | Callable"),
     by_optimizer("lr", number(0), "Learning rate."),
+    Setting("input_lr_scale", float, number(0), 1.0,
+            "A factor on the first hidden layer's rate; 0 freezes it.",
+            off=1.0, applies=_has_hidden_layers),
+    Setting("output_lr_scale", float, number(0), 1.0,
+            "A factor on the output layer's rate; 0 freezes it.", off=1.0),
     by_optimizer("momentum", number(0, 1), "The share of the last step that goes into the next."),
+    by_optimizer("beta1", number(0, 1), "The share of the gradients' running mean that is kept.",
+                 off="default"),
+    by_optimizer("beta2", number(0, 1), "The same of their mean square, or of lion's slower mean.",
+                 off="default"),
+    by_optimizer("eps", number(1e-30), "Added to the root of that mean square.", off="default"),
     by_optimizer("weight_decay", number(0), "On every parameter.", off=0.0),
     Setting("clip", float, number(0, above=True), None, "Largest norm of all gradients together."),
     Setting("schedule", str, one_of("schedule", SCHEDULES), "constant",

@@ -2,6 +2,7 @@
 
 from fastnet.catalogue.optimizers import Optimizer
 from fastnet.kernels.layout import CopyLayout
+from fastnet.kernels.muon import TURNS
 from fastnet.kernels.simd.machine import VECTOR_BYTES
 from fastnet.training.scoring import Scorer
 from fastnet.training.timetable import Timetable
@@ -23,6 +24,9 @@ def row_seconds(layout: CopyLayout) -> float:
 def step_seconds(layout: CopyLayout, batch: int, optimizer: Optimizer) -> float:
     passes = 3 - layout.sizes[0] * layout.sizes[1] / layout.n_params  # no gradient for the input
     update = layout.trained_size / layout.lanes * VECTOR_SECONDS * (1 + optimizer.n_states) / 3
+    for n, m in map(sorted, layout.shapes[:-1] if optimizer.orthogonalizes else ()):
+        products = TURNS * n * layout.padded(n) * (1.5 * m + 0.5 * n)
+        update += products / layout.lanes * MULTIPLY_ADD_SECONDS + 3 * TURNS * LAYER_SECONDS
     return (
         passes * layout.padded(batch) * row_seconds(layout)
         + update

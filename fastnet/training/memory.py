@@ -1,5 +1,6 @@
 """What a training needs of memory, and what the machine has."""
 
+from fastnet.catalogue.optimizers import Optimizer
 from fastnet.kernels import records
 from fastnet.kernels.layout import CopyLayout, work_layout
 from fastnet.plumbing.errors import InputError
@@ -22,9 +23,12 @@ def run_bytes(layout: CopyLayout, timetable: Timetable, n_copies: int, n_scored:
     return numbers * layout.dtype.itemsize + TABLE_COPIES * log_bytes(layout, timetable)
 
 
-def stack_bytes(layout: CopyLayout, batch: int) -> int:
+def stack_bytes(layout: CopyLayout, batch: int, optimizer: Optimizer | None = None) -> int:
     """What the runs of a stack share: scratch space, and one layer's draws in float64."""
-    scratch = work_layout(layout, layout.piece_for(batch), False).size * layout.dtype.itemsize
+    for_muon = bool(optimizer and optimizer.orthogonalizes)
+    scratch = (
+        work_layout(layout, layout.piece_for(batch), False, for_muon).size * layout.dtype.itemsize
+    )
     return scratch + 8 * max(fan_out * fan_in for fan_out, fan_in in layout.shapes)
 
 

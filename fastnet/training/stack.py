@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.catalogue.optimizers import MAX_STATES
+from fastnet.catalogue.optimizers import MAX_STATES, coefficients
 from fastnet.data.dataset import Rows
 from fastnet.kernels import callbacks, records
 from fastnet.kernels.bundles import Logs, Order, Runs, Samples, Validation
@@ -183,7 +183,7 @@ class Stack:
         require((self._records["step"] == timetable.first).all(), "the first step")
         self.calibrate(train.x, timetable.batch)
         self._course = self._set_out(self._records, configs, timetable, task, train, val)
-        if configs[0].optimizer is not self.configs[0].optimizer:
+        if configs[0].optimizer != self.configs[0].optimizer:
             for state in range(configs[0].optimizer.n_states):
                 self._copy(MOMENTS + state)[:] = 0
             self._records["updates"] = 0
@@ -207,14 +207,18 @@ class Stack:
     ) -> _Course:
         """Make a course, and make the records `runs` ready for it."""
         layout, config, n = self.layout, configs[0], len(train.x)
-        engine = Engine(layout, layout.piece_for(timetable.batch), task)
+        optimizer = config.optimizer
+        engine = Engine(layout, layout.piece_for(timetable.batch), task, optimizer=optimizer)
+        for name in records.RUN_SETTINGS:
+            runs[name] = [config[name] or 0 for config in configs]
+        ends_apart = bool(((runs["input_lr_scale"] != 1) | (runs["output_lr_scale"] != 1)).any())
         engine.set(
             first=FIRST * layout.size,
             moments=MOMENTS * layout.size,
             best=self._states.shape[1] + BEST * layout.size,
-            optimizer=callbacks.optimizer_address(config.optimizer, layout.dtype),
-            is_plain_sgd=config.optimizer.is_plain_sgd,
-            has_one_rate=layout.width_ratio == 1,
+            treats_all_alike=not (
+                layout.width_ratio != 1 or ends_apart or optimizer.orthogonalizes
+            ),
             batch=timetable.batch,
             shortest_batch=timetable.shortest_batch,
             last_step=timetable.last,
@@ -229,8 +233,10 @@ class Stack:
         marks = timetable.marks(validate_last=bool(config["patience"]))
         logs = logbook.new_logs(len(runs), marks, layout.sizes, timetable.batch)
 
-        for name in records.RUN_SETTINGS:
-            runs[name] = [config[name] or 0 for config in configs]
+        by_run = list(zip(*(runs[name].tolist() for name in optimizer.hyperparameters)))
+        derived = {values: coefficients(optimizer, *values) for values in set(by_run)}
+        for name, column in zip(records.COEFFICIENTS, zip(*map(derived.get, by_run))):
+            runs[name] = column
         runs["total_steps"] = [config["total_steps"] or timetable.last for config in configs]
         runs["schedule"] = [callbacks.schedule_address(config["schedule"]) for config in configs]
         for name, value in FRESH.items():
@@ -240,7 +246,7 @@ class Stack:
         runs["epoch"] += (runs["cursor"] > 0) & ~goes_on
         runs["cursor"] *= goes_on
         order = Order(np.arange(n, dtype=np.int32), np.array([-1]))
-        groups = layout.groups(config.optimizer.adaptive)
+        groups = layout.groups(optimizer, ends_apart)
         return _Course(timetable, engine, groups, samples, order, val, validation, logs)
 
     # Training

@@ -8,6 +8,7 @@ CPU = config.CPU_NAME or binding.get_host_cpu_name()
 FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 IS_X86 = TRIPLE.startswith("x86")
 IS_ARM = TRIPLE.startswith(("aarch64", "arm64"))
+HAS_BFLOAT16 = {"+avx512f", "+avx512bf16"} <= set(FEATURES.split(","))
 
 # TILE_ROWS[v - 1] is the tallest matmul tile that is v vectors wide. Its sums, one row of the
 # right operand and a broadcast must all fit in registers.

@@ -1,5 +1,6 @@
 """The matmul's inner loop: a block of results, summed in registers."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from fastnet.kernels.simd.loops import add_up, repeat, shape_function, table_cal
 from fastnet.kernels.simd.machine import TILE_ROWS
 from fastnet.kernels.simd.vectors import (
     Definition,
+    Instruction,
     Kind,
     move,
     prefetch,
@@ -45,10 +47,15 @@ class _Operands(NamedTuple):
     factor: Value
 
 
-def _emit_tile(
-    ll: Builder, rows: int, vectors: int, transposed: bool, o: _Operands, checksum: Value
-) -> None:
-    kind = vector_type(o.c)
+class _Tile(NamedTuple):
+    rows: int
+    vectors: int
+    transposed: bool
+    add_term: Callable[..., Value]  # (builder, x, y, sum)
+
+
+def _emit_tile(ll: Builder, tile: _Tile, o: _Operands, checksum: Value) -> None:
+    kind, (rows, vectors, transposed, add_term) = vector_type(o.c), tile
     cells = [(i, j) for i in range(rows) for j in range(vectors)]
     sums = {cell: cgutils.alloca_once_value(ll, kind(None)) for cell in cells}
     starts = [move(ll, o.c, ll.mul(o.c_stride, I64(i))) for i in range(rows)]
@@ -69,7 +76,7 @@ def _emit_tile(
         for i, start in enumerate(a_starts):
             scalar = broadcast(ll, ll.load(move(ll, start, ll.mul(k, a_along))), kind.count)
             for j in range(vectors):
-                ll.store(multiply_add(ll, scalar, factors[j], ll.load(sums[i, j])), sums[i, j])
+                ll.store(add_term(ll, scalar, factors[j], ll.load(sums[i, j])), sums[i, j])
     results = [ll.load(sums[cell]) for cell in cells]
     if transposed:
         for place, result in zip(places, results):
@@ -88,22 +95,23 @@ def _emit_tile(
         ll.store(add_up(ll, [*results, ll.load(checksum)]), checksum)
 
 
-def _emit_tiles(rows: int, vectors: int, transposed: bool, ll: Builder, o: _Operands) -> Value:
+def _emit_tiles(tile: _Tile, ll: Builder, o: _Operands) -> Value:
     checksum = cgutils.alloca_once_value(ll, vector_type(o.c)(None))
-    with repeat(ll, o.n_tiles) as tile:
-        top = ll.mul(tile, I64(rows))
-        a = move(ll, o.a, top if transposed else ll.mul(top, o.a_stride))
+    with repeat(ll, o.n_tiles) as number:
+        top = ll.mul(number, I64(tile.rows))
+        a = move(ll, o.a, top if tile.transposed else ll.mul(top, o.a_stride))
         c = move(ll, o.c, ll.mul(top, o.c_stride))
-        _emit_tile(ll, rows, vectors, transposed, o._replace(a=a, c=c), checksum)
+        _emit_tile(ll, tile, o._replace(a=a, c=c), checksum)
     return ll.load(checksum)
 
 
-@primitive
-def tiles(
-    tiling: Kind, inner: Kind, a: Kind, b: Kind, c: Kind, mode: Kind, factor: Kind
-) -> Definition:
-    """Run tiles of a shape that is chosen at run time. Returns `matmul`'s checksum of them."""
-    pointer, factor_kind = c.types[0], factor
+def tiles_of(add_term: Callable[..., Value]) -> Instruction:
+    """tiles(tiling, inner, a, b, c, mode, factor) runs tiles of a shape that is chosen at run time,
+    and returns `matmul`'s checksum of them."""
+    return primitive(lambda *kinds: _tiles(add_term, kinds[4].types[0], kinds[6]))
+
+
+def _tiles(add_term: Callable[..., Value], pointer: Kind, factor_kind: Kind) -> Definition:
 
     def emit(ll: Builder, tiling: Value, inner: Value, *others: Value) -> Value:
         *matrices, mode, factor = others
@@ -114,7 +122,10 @@ def tiles(
         tallest = max(TILE_ROWS)
         functions = [
             shape_function(
-                ll, f"tile{tall}x{wide}", o, partial(_emit_tiles, tall, wide, transposed)
+                ll,
+                f"tile{tall}x{wide}",
+                o,
+                partial(_emit_tiles, _Tile(tall, wide, transposed, add_term)),
             )
             if tall <= most
             else None
