@@ -9,7 +9,7 @@ import pandas as pd
 
 from fastnet.plumbing.wording import counted, joined, spell
 from fastnet.settings import corrections
-from fastnet.settings.table import READING, SETTINGS
+from fastnet.settings.table import CODES, READING, SETTINGS
 
 # The fingerprint covers the contents. These settings decide what is done with them.
 TREATMENT = ("task", "val_fraction", "folds", "split_seed", "test_fraction", "standardize")
@@ -43,11 +43,8 @@ def labelled(stored: pd.DataFrame) -> pd.DataFrame:
         datasets = datasets.mask(apart, datasets + SUPERSEDED)
         ids = stored["config_id"]
         stored = stored.assign(config_id=ids.mask(apart, ids + "-old"))
-    return stored.assign(
-        dataset=datasets,
-        activation=_versions(stored, "activation"),
-        init=_versions(stored, "init"),
-    )
+    versions = {setting: _versions(stored, setting) for setting in CODES.values()}
+    return stored.assign(dataset=datasets, **versions)
 
 
 def _superseded(runs: pd.DataFrame, datasets: pd.Series) -> pd.Series:

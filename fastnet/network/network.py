@@ -323,7 +323,8 @@ def _settings_for_fit(contents: Contents, given: dict[str, Any], has_val: bool) 
     """Those of the last fit, less what this one replaces."""
     changes, [config] = parse_single(given, FIT_SETTINGS), contents.stack.configs
     forgotten = {*given, *(() if has_val else ("patience",))}
-    if changes.get("optimizer", config["optimizer"]) != config["optimizer"]:
+    last = contents.training.get("optimizer", config["optimizer"])
+    if changes.get("optimizer", last) != last:
         forgotten.update(name for name, s in FIT_SETTINGS.items() if "optimizer" in s.follows)
     kept = {name: value for name, value in contents.training.items() if name not in forgotten}
     return override(kept, changes)
@@ -336,7 +337,7 @@ def fit_prepared(network: Network, split: Split, given: dict[str, Any]) -> Histo
     config = resolve(contents.model | settings, network.sizes[0])
     n_val = len(split.val.x) if split.val else 0
     timetable = Timetable.of(config, len(split.train.x), n_val, network.steps_done)
-    needed = memory.stack_bytes(stack.layout, timetable.batch)
+    needed = memory.stack_bytes(stack.layout, timetable.batch, config.optimizer)
     needed += memory.run_bytes(stack.layout, timetable, 0, n_val)
     memory.require_room(needed, network.n_params)
     val = Scorer(split.val, task, network.sizes[-1]) if split.val else None

@@ -9,7 +9,7 @@ from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.version import __version__
 from fastnet.plumbing.wording import is_unset
-from fastnet.settings.config import activations_of, parse_single
+from fastnet.settings.config import activations_of, optimizer_of, parse_single
 from fastnet.settings.corrections import corrections_for, is_outdated
 from fastnet.settings.table import DATA, MODEL, READING, SOURCES
 
@@ -62,5 +62,7 @@ def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given
     if init_code != (None if is_unset(row["init_code"]) else row["init_code"]):
         raise InputError("That is not the init that this run used, or it was edited since.")
     network = Network(sizes, task=dataset.task, seed=row["seed"], **model)
-    fit_prepared(network, split, {name: row[name] for name in FIT_SETTINGS})
+    training = {name: row[name] for name in FIT_SETTINGS}
+    training["optimizer"] = optimizer_of(row["optimizer"], row["optimizer_code"], sweeps)
+    fit_prepared(network, split, training)
     return network

@@ -43,7 +43,7 @@ def _as_before(setting: Setting, runs: pa.Table) -> list[object]:
     if not setting.applies:
         return [setting.off] * len(runs)
     rows = runs.select(setting.needs).to_pylist()
-    return [setting.off if setting.has_effect(row) else setting.idle_value for row in rows]
+    return [setting.off_in(row) if setting.has_effect(row) else setting.idle_value for row in rows]
 
 
 def _with_summaries(starts: pa.Table) -> pa.Table:

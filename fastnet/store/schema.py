@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from fastnet.catalogue.inits import INITS
 from fastnet.kernels.records import CURVE_VALUES, LAYER_VALUES
 from fastnet.meanfield.summary import BatchSummary
-from fastnet.settings.table import METRICS, SETTINGS
+from fastnet.settings.table import CODES, METRICS, SETTINGS
 
 FORMAT_VERSION = 2
 SCHEMA_FILE = "0-schema.parquet"
@@ -34,7 +34,7 @@ SCHEMAS = {
             *_fields(float, "seconds", *SCORES, *CONSTANT_SCORES, *LINEAR_SCORES),
             *_fields(int, "n_features", "n_outputs", "n_train", "n_val", "n_test"),
             # The codes tell apart versions of a user's own function. They are null for built-ins.
-            *_fields(str, "data_fingerprint", "activation_code", "init_code", "corrections"),
+            *_fields(str, "data_fingerprint", *CODES, "corrections"),
             *_fields(str, "fastnet_version", "numba_version", "numpy_version", "cpu"),
         ]
     ),

@@ -47,7 +47,7 @@ class Block(NamedTuple):
         step = cost.step_seconds(layout, timetable.batch, config.optimizer)
         seconds = cost.RUN_SECONDS + timetable.last * step + sum(scored) * cost.row_seconds(layout)
         run_bytes = memory.run_bytes(layout, timetable, n_copies(config), max(scored))
-        shared_bytes = memory.stack_bytes(layout, timetable.batch)
+        shared_bytes = memory.stack_bytes(layout, timetable.batch, config.optimizer)
         memory.require_room(shared_bytes + run_bytes, layout.n_params)
         costs = seconds, run_bytes, memory.log_bytes(layout, timetable), shared_bytes
         return cls([], config, fold, shape, layout.n_params, timetable, *costs)

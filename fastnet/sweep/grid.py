@@ -32,9 +32,9 @@ def spell_axes(axes: Axes) -> Axes:
 
 def _exactly(name: str, value: Any) -> Any:
     """Spelt, with the code of any user's function: two of those may share a name."""
-    functions = value if name == "activation" else [value] if name == "init" else ()
+    functions = value if name == "activation" else [value]
     codes = "".join(
-        f"#{function.code}" for function in functions or () if function and function.code
+        f"#{function.code}" for function in functions or () if getattr(function, "code", None)
     )
     return SETTINGS[name].spelt(value) + codes if codes else SETTINGS[name].spelt(value)
 

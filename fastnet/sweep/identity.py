@@ -20,7 +20,7 @@ def _text(values: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
         sorted(
             f"{name}={value:.14g}" if type(value) is float else f"{name}={value}"
             for name, setting in settings.items()
-            if (value := values[name]) is not None and value != setting.off
+            if (value := values[name]) is not None and value != setting.off_in(values)
         )
     )
 
@@ -31,7 +31,8 @@ def data_id(dataset: Dataset) -> str:
 
 def config_id(data: str, row: Mapping[str, Any], corrections: str | None) -> str:
     extras = row["activation_code"], row["init_code"], row["patience"] and row["eval_every"]
-    return digest(data, _text(row, _CONFIGURATION), repr(extras) + (corrections or ""))
+    later = (row["optimizer_code"] or "") + (corrections or "")
+    return digest(data, _text(row, _CONFIGURATION), repr(extras) + later)
 
 
 def run_id(

@@ -4,8 +4,8 @@ import shlex
 from datetime import UTC, datetime
 from typing import Any
 
-from fastnet.settings.config import record_activations
-from fastnet.settings.table import MODEL, SETTINGS, SOURCES, TRAINING
+from fastnet.settings.config import record_activations, record_optimizer
+from fastnet.settings.table import CODES, MODEL, SETTINGS, SOURCES, TRAINING
 from fastnet.sweep.grid import as_toml, spell_axes
 from fastnet.sweep.plan import Plan
 from fastnet.sweep.request import Request
@@ -21,7 +21,7 @@ def _command(request: Request, plan: Plan, out: str | None) -> str | None:
     data = plan.dataset.settings | {"data": plan.dataset.name}
     if any(data[name] == "arrays" for name in SOURCES):
         return None
-    if any(config["activation_code"] or config["init_code"] for config in plan.configs):
+    if any(config[code] for config in plan.configs for code in CODES):
         return None
     given = {name: data[name] if name in SOURCES else value for name, value in request.data.items()}
     flags = {
@@ -46,6 +46,7 @@ def _command(request: Request, plan: Plan, out: str | None) -> str | None:
 def describe(request: Request, plan: Plan, out: str | None) -> dict[str, Any]:
     rows = [config.as_row() for config in plan.configs]
     own = {c["activation_code"]: c.activations for c in plan.configs if c["activation_code"]}
+    rules = {c["optimizer_code"]: c.optimizer for c in plan.configs if c["optimizer_code"]}
     return {
         "started": datetime.now(UTC).isoformat(timespec="microseconds"),
         "command": _command(request, plan, out),
@@ -55,4 +56,5 @@ def describe(request: Request, plan: Plan, out: str | None) -> dict[str, Any]:
         "data_fingerprint": plan.dataset.fingerprint,
         "data_description": plan.dataset.describe(),
         "activations": {code: record_activations(functions) for code, functions in own.items()},
+        "optimizers": {code: record_optimizer(rule) for code, rule in rules.items()},
     }

@@ -11,7 +11,7 @@ from fastnet.data.builtin import BUILT_IN
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings.axes import is_several, parse_axis, require_few
 from fastnet.settings.config import is_left_out, override, parse_single
-from fastnet.settings.table import COLUMN_LISTS, DATA, SETTINGS, SOURCES, SWEPT
+from fastnet.settings.table import CODES, COLUMN_LISTS, DATA, SETTINGS, SOURCES, SWEPT
 
 Axes = dict[str, list[Any]]
 IRREGULAR = ("exclude", "include")
@@ -87,8 +87,8 @@ def _parse_points(name: str, given: Any) -> list[Axes]:
 def _without_results(row: Mapping[str, Any]) -> dict[str, Any]:
     from fastnet.store.schema import ADDED_ON_READING, SCHEMAS
 
-    for name in "activation", "init":
-        if isinstance(row.get(f"{name}_code"), str) and isinstance(row.get(name), str):
+    for code, name in CODES.items():
+        if isinstance(row.get(code), str) and isinstance(row.get(name), str):
             raise InputError(f"This run used your own function. Put it in the row as its {name}.")
     results = {*SCHEMAS["runs"].names, *ADDED_ON_READING} - SETTINGS.keys()
     return {name: value for name, value in row.items() if name not in results}
