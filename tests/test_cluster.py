@@ -25,7 +25,11 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_dies(tmp_path, monkeypatc
     def unit(rng, fan_out, fan_in):
         return rng.normal(size=(fan_out, fan_in)) / fan_in
 
+    def signs(p, g, step, u, beta1=0.5):
+        return p - step.lr * np.sign(u := beta1 * u + g), u
+
     grid = {
+        "include": [{"optimizer": signs, "width": 40, "init": unit}],
         "width": range(40, 50),
         "activation": ["relu", softer],
         "init": ["orthogonal", unit],
@@ -49,7 +53,7 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_dies(tmp_path, monkeypatc
 
         threading.Thread(target=kill_midway, daemon=True).start()
         fastnet.run_sweep(**grid, out=out, scheduler=client)
-        assert 0 < done_at_the_kill[0] < 120
+        assert 0 < done_at_the_kill[0] < 126
         assert_same_tables(stored_tables(out), stored_tables(tmp_path / "threads"))
 
         flags = ["--steps", "5", "--quiet", "--no-figures", "--out", str(tmp_path / "by_address")]

@@ -8,7 +8,7 @@ import pytest
 from fastnet import InputError, Network
 
 torch = pytest.importorskip("torch")
-nn = torch.nn
+nn, Residual = torch.nn, pytest.importorskip("fastnet.network.torch_export").Residual
 X = np.random.default_rng(0).normal(size=(40, 6)) * 2 + 1
 
 
@@ -43,6 +43,7 @@ TAKEN = {
     "slope": lambda: around(nn.LeakyReLU(0.2), nn.Dropout(0.3)),
     "batch norm": lambda: around(nn.BatchNorm1d(5, eps=0.1), nn.ReLU(inplace=True)),
     "bare norm": lambda: around(nn.LayerNorm(5, elementwise_affine=False), nn.Tanh()),
+    "rms norm": lambda: around(nn.RMSNorm(5, eps=1e-5), nn.ReLU()),
     "nested": lambda: [nn.Flatten(), nn.Sequential(*around(nn.Sequential(nn.Tanh())))],
     "one relu twice": lambda: around(relu := nn.ReLU(), nn.Linear(5, 5), relu),
     "mixed": lambda: around(nn.Tanh(), nn.Linear(5, 5), nn.ReLU()),
@@ -60,6 +61,7 @@ def test_the_outputs_are_the_modules(name):
     ("layers", "text"),
     [
         ([nn.LayerNorm(5, eps=1e-3), nn.ReLU()], "multiplied by 0.1"),
+        ([nn.RMSNorm(5, eps=1e-3), nn.ReLU()], "multiplied by 0.1"),
         ([nn.ReLU(), nn.Dropout(0.4), nn.Linear(5, 5), nn.ReLU()], "fit uses 0.2"),
     ],
 )
@@ -81,11 +83,20 @@ def test_a_last_softmax_or_sigmoid_gives_the_task_and_images_are_flattened(last,
         Network.from_torch(module, task="regression")
 
 
-def test_a_network_comes_back_from_to_torch_and_can_be_saved(tmp_path):
+def test_rms_norms_own_default_eps_is_made_up_for():
+    module = stirred(*around(nn.RMSNorm(5), nn.ReLU())).float()
+    module[0].weight.data /= 1000
+    module[0].bias.data /= 1000  # so that eps matters
+    with pytest.warns(UserWarning, match="not 1.19"):
+        assert_same_outputs(Network.from_torch(module), module, 1e-5)
+
+
+@pytest.mark.parametrize("block", [{}, {"block": "pre_activation", "branch_scale": "learned"}])
+def test_a_network_comes_back_from_to_torch_and_can_be_saved(tmp_path, block):
     def square(z):
         return z * z / 4, z / 2
 
-    settings = {"norm": "batch", "residual": True, "dropout": 0.1, "dtype": "float64"}
+    settings = {"norm": "batch", "residual": True, "dropout": 0.1, "dtype": "float64"} | block
     network = Network([6, 6, 4, 4, 1], activation=["sin", square, "relu"], **settings)
     network.fit(X, X[:, 0] > 1, steps=5)
     Network.from_torch(network.to_torch()).save(tmp_path / "back.npz")
@@ -106,6 +117,10 @@ def test_a_network_comes_back_from_to_torch_and_can_be_saved(tmp_path):
         (around(nn.LayerNorm(5), nn.ReLU(), nn.Linear(5, 5)), "LayerNorm"),
         (around(nn.LayerNorm(5, eps=1e-12)), "LayerNorm"),
         (around(nn.Softmax(1)), "Softmax"),
+        (around(Residual(nn.ReLU(), nn.Linear(5, 5), nn.ReLU())), "Residual"),
+        (around(Residual(nn.Linear(5, 5), nn.Linear(5, 5))), "Residual"),
+        (around(Residual(nn.Linear(5, 5)), nn.Linear(5, 5)), "Residual"),
+        (around(Residual(nn.ReLU())), "Residual"),
         (around(nn.Linear(4, 5)), "Linear(in_features=4"),
         ([*around(), nn.ReLU()], "ReLU"),
         ([*around(), nn.Softmax(0)], "Softmax(dim=0)"),

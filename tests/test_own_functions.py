@@ -1,6 +1,7 @@
 """Users' own activations and inits."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -112,6 +113,23 @@ def test_an_edit_to_a_helper_is_a_new_run(tmp_path):
     scales["output"] = 1.0
     zs, activations = results.network(first.run_id, init=scaled).forward([[1.0, -1.0]])
     np.testing.assert_allclose(activations[0], np.maximum(zs[0], 0.1 * zs[0]), rtol=1e-6)
+
+
+def test_an_init_may_ask_for_its_layer():
+    def numbered(rng, fan_out, fan_in, layer, n_layers=None):
+        return np.full((fan_out, fan_in), layer / n_layers)
+
+    assert [w[0, 0] for w in Network([2, 3, 3, 3, 1], init=numbered).weights] == [
+        0.25,
+        0.5,
+        0.75,
+        1,
+    ]
+    assert Network([2, 1], init=partial(numbered, n_layers=8)).weights[0][0, 0] == 1 / 8
+    wide = {"parametrization": "mup", "base_width": 2}
+    layers = fastnet.run_sweep(init=numbered, **SMALL, **wide).layers.query("step == 0")
+    wanted = [4 * 1 / 3, 8 * 2 / 3 / 4**0.5, 8**0.5 / 4]
+    assert layers.weight_norm[:3].tolist() == pytest.approx(wanted)
 
 
 def test_two_functions_with_one_name_stay_apart():

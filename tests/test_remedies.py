@@ -13,7 +13,7 @@ from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.settings.table import MODEL
 
 STEPS = 30
-TWINNED = "norm", "residual", "block", "branch_scale"
+TWINNED = "norm", "residual", "block", "branch_scale", "criterion"
 SMOOTH = ["tanh", "gelu", "elu", "softsign", "silu"]
 CHOICES = {
     "norm": list(NORMS)[1:],
@@ -21,6 +21,8 @@ CHOICES = {
     "block": ["pre_activation"],
     "branch_scale": [0.3, "1/sqrt(depth)", "1/depth", "learned", "learned"],
     "output_gain": [0, 0.5],
+    "criterion": ["squared_error"],
+    "class_weight": ["balanced"],
     "optimizer": list(OPTIMIZERS),
     "weight_decay": [0.05],
     "momentum": [0.5],
@@ -56,6 +58,9 @@ ALONE = [
         {"optimizer": name, "weight_decay": 0.5, "input_lr_scale": 0, "norm": "rms"}
         for name in OPTIMIZERS
     ),
+    *[{"criterion": "squared_error"}] * len(TASKS),  # the task follows the case's number
+    *[{"class_weight": "balanced", "batch_size": 70}] * len(TASKS),
+    *[{"class_weight": "balanced", "criterion": "squared_error"}] * len(TASKS),
     {"schedule": "cosine", "warmup": 5, "total_steps": 20},
 ]
 
@@ -79,6 +84,8 @@ def build(settings, number, dtype="float64"):
     model |= {name: value for name, value in settings.items() if name in MODEL}
     training = {"optimizer": "sgd", "lr": 0.003, "batch_size": 32}
     training |= {name: value for name, value in settings.items() if name not in MODEL}
+    if task not in ("binary", "multiclass"):
+        training.pop("class_weight", None)
     net = Network(sizes, task=task, dtype=dtype, seed=number, **model)
     return net, *problem(rng, task, 151, sizes[0], sizes[-1]), training
 
@@ -198,6 +205,37 @@ def test_orthogonal_init_rescues_a_very_deep_tanh_network():
     )
     assert accuracy["max"]["small_normal"] < 0.15
     assert accuracy["mean"]["orthogonal"] > 0.9
+
+
+def test_a_scale_or_a_norm_rescues_thirty_two_pre_activation_blocks():
+    deep = {"depth": 32, "residual": True, "block": "pre_activation", "steps": 500, "seeds": 1}
+    scales, normed = [1, "1/sqrt(depth)", "1/depth", "learned"], {"norm": "rms", "branch_scale": 1}
+    results = fastnet.run_sweep(quiet=True, branch_scale=scales, include=[normed], **deep)
+    runs = results.runs.merge(results.curves.query("step == 0")[["run_id", "loss"]])
+    is_bare = (runs.branch_scale == "1") & (runs.norm == "none")
+    assert runs.loss[is_bare].item() > 1e3  # each block doubles the variance: logits of about 2^15
+    assert (runs.loss[~is_bare] < 8).all() and (runs.train_accuracy[~is_bare] > 0.95).all()
+
+
+def test_block_settings_multiply_the_grid_only_with_residual():
+    grid = {"block": ["post_activation", "pre_activation"], "branch_scale": "logspace(0.01, 1, 3)"}
+    runs = fastnet.run_sweep(quiet=True, residual=[False, True], steps=0, seeds=1, **grid).runs
+    assert runs.branch_scale.tolist() == ["1", *["0.01", "0.1", "1"] * 2]
+
+
+@pytest.mark.parametrize("block", BLOCKS, ids=str)
+def test_lsuv_gives_each_branch_a_spread_of_one(block):
+    net, x, *_ = build(block | {"init": "lsuv", "bias_std": 0, "output_gain": 0}, 3)
+    zs, activations = net.forward(x)
+    if block["block"] == "pre_activation":
+        zs = [h @ weights.T for h, weights in zip([x, *activations], net.weights)]
+    assert [z.std() for z in zs] == pytest.approx([1] * (len(zs) - 1) + [0])
+
+
+def test_output_gain_scales_the_last_weights_alone():
+    (scaled, *_), (plain, *_) = build({"output_gain": 0.25, "gain": 2}, 2), build({"gain": 2}, 2)
+    assert_close(scaled.weights, [*plain.weights[:-1], plain.weights[-1] / 4], 0)
+    assert_close(scaled.biases, plain.biases, 0)
 
 
 def test_mup_holds_the_best_rate_across_widths():

@@ -11,6 +11,7 @@ import pytest
 from cases import TASKS, outputs_for, problem
 
 import fastnet
+from fastnet.catalogue.blocks import BLOCKS
 from fastnet.catalogue.norms import NORMS
 from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.kernels import callbacks, layout
@@ -71,6 +72,11 @@ def test_the_skipping_product_has_the_dense_products_bits(seed):
         np.testing.assert_allclose(got[:m, :n], exact, atol=500 * np.finfo(dtype).eps)
 
 
+def own_rule(p, g, step, v):
+    v = v + g * g
+    return p - step.lr * g / np.sqrt(v + 1e-3), v
+
+
 CHOICES = {
     "activation": ["tanh", "relu-gelu"],
     "dropout": [0.5],
@@ -78,9 +84,11 @@ CHOICES = {
     "residual": [True],
     "input_lr_scale": [0, 2],
     "beta2": [0.9],
+    "criterion": ["squared_error"],
+    "sample_weight": [np.arange(340) % 3],
     "parametrization": ["mup"],
     "dtype": ["float64"],
-    "optimizer": ["sgd", *OPTIMIZERS],
+    "optimizer": ["sgd", *OPTIMIZERS, own_rule],
     "weight_decay": [0.05],
     "clip": [0.5],
     "patience": [1],
@@ -149,6 +157,25 @@ def assert_same_as_the_plain_way(monkeypatch, used, *case):
 @pytest.mark.parametrize("seed", range(40))
 def test_one_two_and_three_threads_skip_to_the_same_bits(monkeypatch, used, seed):
     assert assert_same_as_the_plain_way(monkeypatch, used, *draw(seed)) != "diverged"
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"optimizer": "sgd", "branch_scale": "learned", "batch_size": 64},
+        {"optimizer": "lion", "branch_scale": "learned", "batch_size": 3, "norm": "rms"},
+        {"optimizer": "sgd", "branch_scale": 0.3, "batch_size": 64, "class_weight": "balanced"},
+        {"optimizer": "muon", "branch_scale": "learned", "batch_size": 300, "steps": 4},
+    ],
+    ids=str,
+)
+def test_blocks_skip_and_share_to_the_same_bits(monkeypatch, used, block, settings):
+    x, y = problem(np.random.default_rng(0), "multiclass", 400, 260, 3)
+    settings = settings | {"residual": True, "block": block, "dropout": 0.5}
+    case = [260, 260, 260, 260, 3], x * (x > 1), y, settings
+    assert assert_same_as_the_plain_way(monkeypatch, used, *case) == "completed"
+    assert {"skips_forward", "team"} <= used
 
 
 @pytest.mark.parametrize(

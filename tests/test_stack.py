@@ -17,6 +17,7 @@ from fastnet.training.timetable import Timetable
 X, Y = (part.astype("f4") for part in problem(np.random.default_rng(0), "regression", 150, 6, 2))
 TRAIN, VAL = Rows(X[:100], Y[:100]), Rows(X[100:], Y[100:])
 EVERYTHING = {"norm": "batch", "dropout": 0.2, "schedule": "cosine", "patience": 4, "eval_every": 5}
+EVERYTHING |= {"residual": True, "block": "pre_activation", "branch_scale": "learned"}
 
 
 def under_way(settings, rates=(0.003, 0.03, 1e9)):

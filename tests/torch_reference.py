@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from sklearn.utils import compute_sample_weight
 
 from fastnet.catalogue.norms import NORMS
 
@@ -85,14 +86,15 @@ def optimizer_for(name, groups, options):
 
 
 class Twin(nn.Module):
-    def __init__(self, net, activations, norm="none", residual=False, **block):
+    def __init__(self, net, activations, norm="none", residual=False, **others):
         super().__init__()
         self.linears = nn.ModuleList(nn.Linear(w.shape[1], len(w)) for w in net.weights)
         kind = getattr(nn, NORMS[norm].torch_module or "Identity")
         self.norms = nn.ModuleList(kind(len(w), eps=1e-5) for w in net.weights[:-1])
         self.activations = [a if callable(a) else activation_function(a) for a in activations]
-        self.joined = block.get("block", "post_activation") if residual else None
-        depth, scale = len(self.norms), block.get("branch_scale", 1)
+        self.joined = others.get("block", "post_activation") if residual else None
+        self.criterion = others.get("criterion")
+        depth, scale = len(self.norms), others.get("branch_scale", 1)
         self.learned = nn.ParameterList(torch.zeros(1) for _ in range(depth * (scale == "learned")))
         by_depth = {"1/depth": 1 / max(depth, 1), "1/sqrt(depth)": 1 / math.sqrt(max(depth, 1))}
         self.fixed = [by_depth.get(scale, scale)] * depth
@@ -111,18 +113,20 @@ class Twin(nn.Module):
             h = h + s * a if joined == "post_activation" else a
         return self.linears[-1](h)
 
-    def loss(self, task, x, y):
+    def losses(self, task, x, y):
+        """By row."""
         z, y = self(torch.tensor(x, dtype=torch.float64)), torch.tensor(y)
+        is_squared = task == "regression" or self.criterion == "squared_error"
         if task == "multiclass":
-            return functional.cross_entropy(z, y)
-        y = y.double().reshape(z.shape)
-        if task == "regression":
-            return functional.mse_loss(z, y)
-        return functional.binary_cross_entropy_with_logits(z, y)
+            if not is_squared:
+                return functional.cross_entropy(z, y, reduction="none")
+            y = functional.one_hot(y, z.shape[1])
+        loss = functional.mse_loss if is_squared else functional.binary_cross_entropy_with_logits
+        return loss(z, y.double().reshape(z.shape), reduction="none").mean(1)
 
-    def gradients(self, task, x, y):
+    def gradients(self, task, x, y, weights=1.0):
         self.zero_grad()
-        loss = self.loss(task, x, y)
+        loss = (self.losses(task, x, y) * torch.tensor(weights)).mean()
         loss.backward()
         dw = [linear.weight.grad.numpy() for linear in self.linears]
         return loss.item(), dw, [linear.bias.grad.numpy() for linear in self.linears]
@@ -149,6 +153,9 @@ class Twin(nn.Module):
 
     def fit(self, task, x, y, batches, optimizer, lr, m=1, **settings):
         scales = {name: settings.pop(name) for name in list(settings) if name.endswith("lr_scale")}
+        weights = np.ones(len(x))
+        if settings.pop("class_weight", None):
+            weights = compute_sample_weight("balanced", y)
         options = {name: value for name, value in settings.items() if name not in HANDLED_HERE}
         stepper = optimizer_for(optimizer, [*self.groups(optimizer, lr, m, **scales)], options)
         for group in stepper.param_groups:  # so that rate x decay is the same at any width
@@ -167,7 +174,7 @@ class Twin(nn.Module):
         for step, rows in enumerate(batches):
             if step == len(batches) - 1:  # the last batch is only measured
                 self.trained = {name: value.clone() for name, value in self.state_dict().items()}
-            loss, dw, _ = self.gradients(task, x[rows], y[rows])
+            loss, dw, _ = self.gradients(task, x[rows], y[rows], weights[rows])
             losses.append(loss)
             norms.append([np.linalg.norm(g) for g in dw])
             if "clip" in settings:

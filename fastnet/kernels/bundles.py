@@ -31,7 +31,7 @@ class Runs(NamedTuple):
 
 class Samples(NamedTuple):
     x: np.ndarray  # (n, features)
-    y: np.ndarray  # (n, 1) labels or (n, outputs); empty where nothing is to be scored
+    y: np.ndarray  # (n, 1) labels or (n, outputs), and perhaps weights; empty if none is scored
 
 
 class Order(NamedTuple):

@@ -18,11 +18,11 @@ from fastnet.kernels.simd.skipping import skipping_matmul
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.cores import SpareCores
 
-LOSSES = {
-    "binary": records.SIGMOID,
-    "multilabel": records.SIGMOID,
-    "multiclass": records.SOFTMAX,
-    "regression": records.SQUARED_ERROR,
+TARGET_KINDS = {
+    "binary": records.FLAGS,
+    "multilabel": records.FLAGS,
+    "multiclass": records.LABELS,
+    "regression": records.QUANTITIES,
 }
 
 NO_BOARD = np.zeros(0, np.int64)
@@ -75,7 +75,8 @@ class Engine:
         self._nothing = _read_only(np.empty((0, 1), dtype))
         norm_forward, norm_backward = callbacks.norm_addresses(layout.norm, dtype)
         self.set(
-            loss=LOSSES[task] if task else 0,
+            target_kind=TARGET_KINDS[task] if task else 0,
+            is_squared_error=layout.is_squared_error or task == "regression",
             piece=piece,
             n_layers=len(layout.layers),
             to_layer=len(layout.layers),
@@ -123,8 +124,13 @@ class Engine:
                 self.set(has_team=False)
                 team.dismiss(board)
 
-    def samples(self, x: np.ndarray | None = None, y: np.ndarray | None = None) -> Samples:
-        """x and y as the kernels take them, once they are known to fit."""
+    def samples(
+        self,
+        x: np.ndarray | None = None,
+        y: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> Samples:
+        """Rows as the kernels take them, once they are known to fit."""
         n_features, *_, n_outputs = self.layout.sizes
         if x is None:
             return Samples(self._nothing, self._nothing)
@@ -132,9 +138,11 @@ class Engine:
         require(fits and x.dtype == self.layout.dtype, "x")
         if y is None:
             return Samples(_read_only(x), self._nothing)
-        is_labels = self._workspace.plans["loss"][0] == records.SOFTMAX
+        is_labels = self._workspace.plans["target_kind"][0] == records.LABELS
         require(y.shape == (len(x), 1 if is_labels else n_outputs) and y.dtype == x.dtype, "y")
         require(not is_labels or 0 <= y.min() <= y.max() < n_outputs, "a label")
+        if weights is not None:
+            y = np.concatenate([y, weights[:, None]], axis=1, dtype=y.dtype)
         return Samples(_read_only(x), _read_only(y))
 
     def _require_states(self, states: np.ndarray, last_copy: int = 0) -> None:

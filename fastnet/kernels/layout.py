@@ -68,6 +68,7 @@ class CopyLayout:
         self.skips = [config["residual"] and is_possible for is_possible in possible]
         self.joins_zs = config["block"] == PRE_ACTIVATION
         self.fixed_scale = fixed_scale(config["branch_scale"], len(config.widths))
+        self.is_squared_error = config["criterion"] == "squared_error"
         self.width_ratio = config["width"] / config["base_width"] if config["base_width"] else 1.0
         self.n_params = sum(units * (fan_in + 1) for units, fan_in in self.shapes)
         self.n_params += sum(config.widths) * len(self.norm.parameters)
@@ -181,7 +182,7 @@ class WorkLayout:
             "before_update": self._work.take(copy.trained_size),
             "upstream": self._matrix(widest),
             "transposed": self._work.take(copy.padded(piece) * stride_for(widest, copy.lanes)),
-            "targets": self._matrix(n_outputs),
+            "targets": self._matrix(n_outputs + 1),
             "choices": self._work.take(self.stride),
         }
         self._lay_out_scratch(widest)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastnet.catalogue.formula import Values
 from fastnet.kernels.bundles import Net, Piece
-from fastnet.kernels.records import SIGMOID, SOFTMAX
+from fastnet.kernels.records import LABELS
 from fastnet.kernels.simd.jit import kernel
 from fastnet.kernels.simd.types import Pointer
 from fastnet.kernels.simd.vectors import keep, lanes, lanewise, load, splat, store, total, widen
@@ -44,9 +44,20 @@ def _softmax_term(
     return np.where(offset == 0, -log_p, loss), np.where(offset == 0, (weight - 1) - rest, weight)
 
 
+@lanewise
+def _one_hot(label: Values, number: Values) -> Values:
+    return label == number
+
+
 @kernel
 def _softmax(
-    z: Pointer, y: Pointer, delta: Pointer, classes: int, piece: Piece, share: float
+    z: Pointer,
+    y: Pointer,
+    weights: Pointer,
+    delta: Pointer,
+    classes: int,
+    piece: Piece,
+    share: float,
 ) -> float:
     """Leaves log-probabilities in z. The mass is 1 + rest, and `rest` is summed on its own."""
     count, stride = piece.samples, piece.stride
@@ -61,38 +72,42 @@ def _softmax(
             store(delta + (c * stride + j), weight)
         rest = others + (n_top - 1)
         log_mass, inverse = _softmax_mass(rest)
-        loss, offset = splat(z, 0), load(y + j)
+        loss, offset, factor = splat(z, 0), load(y + j), inverse * share * load(weights + j)
         for c in range(classes):
             at = c * stride + j
             log_p = (load(z + at) - top) - log_mass
             loss, error = _softmax_term(load(delta + at), log_p, rest, offset, loss)
             store(z + at, log_p)
-            store(delta + at, keep(error * (inverse * share), count - j))
+            store(delta + at, keep(error * factor, count - j))
             offset -= 1
-        losses += widen(keep(loss, count - j))
+        losses += widen(keep(loss * load(weights + j), count - j))
     return total(losses)
 
 
 @kernel
-def loss_and_delta(net: Net, piece: Piece, batch: int) -> float:
-    """The sum of the piece's losses. The output layer's delta is of the mean over `batch` rows,
-    and 0 in the lanes past the last sample."""
+def loss_and_delta(net: Net, piece: Piece, batch: int, y_columns: int) -> float:
+    """The weighted sum of the piece's losses. The output layer's delta is of their mean over
+    `batch` rows, and 0 in the lanes past the last sample."""
     last, count, stride = net.layers[net.plan.n_layers - 1], piece.samples, piece.stride
     z, y, delta = net.work + last.z, net.work + net.plan.targets, net.work + last.delta
-    kind, outputs = net.plan.loss, last.units
-    if kind == SOFTMAX:
-        return _softmax(z, y, delta, outputs, piece, 1 / batch)
+    outputs, has_labels = last.units, net.plan.target_kind == LABELS
+    weights = net.work + (net.layers[0].input - stride)  # the ones that the biases multiply
+    if y_columns > (1 if has_labels else outputs):
+        weights = y + (y_columns - 1) * stride
+    if has_labels and not net.plan.is_squared_error:
+        return _softmax(z, y, weights, delta, outputs, piece, 1 / batch)
     losses, share = widen(splat(z, 0)), 1 / (batch * outputs)
     for k in range(outputs):
         for j in range(0, count, lanes(z)):
-            at = k * stride + j
-            if kind == SIGMOID:
-                loss, error = _sigmoid_term(load(z + at), load(y + at))
-                losses += widen(keep(loss, count - j))
-            else:
-                error = load(z + at) - load(y + at)
+            at, weight = k * stride + j, load(weights + j)
+            target = _one_hot(load(y + j), k) if has_labels else load(y + at)
+            if net.plan.is_squared_error:
+                error = load(z + at) - target
                 wide = widen(keep(error, count - j))
-                losses += wide * wide
+                losses += wide * (wide * widen(weight))
                 error += error
-            store(delta + at, keep(error * share, count - j))
+            else:
+                loss, error = _sigmoid_term(load(z + at), target)
+                losses += widen(keep(loss * weight, count - j))
+            store(delta + at, keep(error * (weight * share), count - j))
     return total(losses) / outputs

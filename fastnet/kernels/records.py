@@ -12,7 +12,7 @@ import numpy as np
 from fastnet.catalogue.optimizers import MAX_COEFFICIENTS
 from fastnet.settings.table import SWEPT
 
-SIGMOID, SOFTMAX, SQUARED_ERROR = range(3)
+FLAGS, LABELS, QUANTITIES = range(3)  # what targets are: 0 or 1, a class's number, or any number
 STATUSES = ("running", "completed", "stopped", "diverged")
 # A run is SPOILT if its backward pass took a step on a gradient that proved infinite.
 RUNNING, COMPLETED, STOPPED, DIVERGED, SPOILT = range(len(STATUSES) + 1)
@@ -51,7 +51,8 @@ class Records(Protocol[Row]):
 class Plan(Record):
     """What holds for the whole network, and for every run of a stack."""
 
-    loss: int
+    target_kind: int
+    is_squared_error: bool  # else the loss is the cross-entropy
     piece: int  # samples that pass through all the layers at a time
     n_layers: int
     from_layer: int  # the part of the network that `forward` runs
@@ -81,7 +82,7 @@ class Plan(Record):
     before_update: int
     upstream: int  # d loss / d (a layer's input), where a skip or a short batch needs it apart
     transposed: int  # the current layer's z or delta as (samples, units)
-    targets: int
+    targets: int  # and then, if the rows have any, their weights
     choices: int  # the class that each sample's logits choose
     scratch: int  # the leading thread's own
     fresh_gradient: int  # a place in any thread's scratch: rows on their way to the optimizer

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastnet.catalogue.formula import Values
 from fastnet.kernels.bundles import Net, Piece
-from fastnet.kernels.records import SIGMOID, SOFTMAX
+from fastnet.kernels.records import FLAGS, LABELS
 from fastnet.kernels.simd.jit import entry, kernel
 from fastnet.kernels.simd.types import IntPointer, Pointer
 from fastnet.kernels.simd.vectors import address, lanes, lanewise, load, splat, store
@@ -23,12 +23,12 @@ def tallies_size(n_outputs: int) -> int:
 
 @kernel
 def tally(net: Net, piece: Piece, tallies: Pointer) -> None:
-    """Add to `tallies`: softmax, the hits by class; sigmoid, by output the hits on 0 and on 1;
-    regression, by output the squared error."""
+    """Add to `tallies`: labels, the hits by class; flags, by output the hits on 0 and on 1;
+    quantities, by output the squared error."""
     last, count, stride = net.layers[net.plan.n_layers - 1], piece.samples, piece.stride
     z, y, choices = net.work + last.z, net.work + net.plan.targets, net.work + net.plan.choices
-    loss, outputs = net.plan.loss, last.units
-    if loss == SOFTMAX:
+    kind, outputs = net.plan.target_kind, last.units
+    if kind == LABELS:
         for j in range(0, count, lanes(z)):
             top, choice = load(z + j), splat(z, 0)
             for c in range(1, outputs):
@@ -38,11 +38,11 @@ def tally(net: Net, piece: Piece, tallies: Pointer) -> None:
             tallies[int(y[j])] += choices[j] == y[j]
         return
     for k in range(outputs):
-        if loss == SIGMOID:
-            zeros, ones = 0, 0
+        if kind == FLAGS:
+            zeros, ones, middle = 0, 0, 0.5 if net.plan.is_squared_error else 0.0
             for at in range(k * stride, k * stride + count):
-                zeros += (y[at] < 0.5) & (z[at] <= 0)
-                ones += (y[at] >= 0.5) & (z[at] > 0)
+                zeros += (y[at] < 0.5) & (z[at] <= middle)
+                ones += (y[at] >= 0.5) & (z[at] > middle)
             tallies[2 * k] += zeros
             tallies[2 * k + 1] += ones
         else:

@@ -55,7 +55,7 @@ class Contents:
             raise InputError("hidden disagrees with sizes. Leave hidden out.")
         if task:
             Preparation.bare(n_features, n_outputs, task)  # refuses one that the outputs do not fit
-        config = resolve(model | training, n_features)
+        config = resolve(model | training, n_features, task)
         # Room for whatever a later fit may ask for; untouched pages cost nothing.
         memory.require_room_for_copies(config, n_features, n_outputs, MOST_COPIES)
         return cls(

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -64,6 +63,10 @@ def _kind(module: Any) -> str:
     raise _refusal(module, f"give an nn.Sequential of {joined(KINDS, len(KINDS))}")
 
 
+def _count_linears(module: nn.Module) -> int:
+    return sum(isinstance(inner, nn.Linear) for inner in module.modules())
+
+
 def _leaves(module: Any, block: Any = None) -> Iterator[tuple[Any, Any]]:
     """In the order that they run, each with the Residual that holds it."""
     kind = _kind(module)
@@ -72,8 +75,8 @@ def _leaves(module: Any, block: Any = None) -> Iterator[tuple[Any, Any]]:
     for option, allowed in OPTIONS.get(kind, {}).items():
         if getattr(module, option) not in allowed:
             raise _refusal(module, f"fastnet has it only with {option}={allowed[0]!r}")
-    if kind == "Residual" and block is not None:
-        raise _refusal(module, "fastnet has no skip within another. Remove one")
+    if kind == "Residual" and (block is not None or _count_linears(module) != 1):
+        raise _refusal(module, "a skip goes round one Linear, and round no other skip. Remove it")
     if kind in ("Sequential", "Residual"):
         for child in module:
             yield from _leaves(child, module if kind == "Residual" else block)
@@ -140,15 +143,15 @@ def _norm(hidden: list[_Layer], joins_zs: bool) -> str:
     return names.pop() if names else "none"
 
 
-def _block(layers: list[_Layer], sizes: list[int]) -> str:
-    """The kind whose skips lie where the module's do."""
+def _block(layers: list[_Layer], sizes: list[int]) -> str | None:
+    """The kind whose skips lie where the module's do, if it has any."""
     blocks = [layer.block for layer in layers]
-    skips = [block is not None for block in blocks]
-    are_apart = not any(a is b is not None for a, b in pairwise(blocks))
+    if not any(skips := [block is not None for block in blocks]):
+        return None
     # What follows a Linear lies within its skip, or within that of the next.
     for name, holders in zip(BLOCKS, (blocks, [*blocks[1:], None])):
         fits = (one is holder for layer, holder in zip(layers, holders) for one in layer.holders)
-        if skips == [*skipped_layers(name, sizes[:-1]), False] and all(fits) and are_apart:
+        if skips == [*skipped_layers(name, sizes[:-1]), False] and all(fits):
             return name
     reason = "fastnet puts one kind of skip round every hidden layer that keeps its width, or none"
     raise _refusal(blocks[skips.index(True)], reason)
@@ -203,7 +206,7 @@ class Blueprint:
         self._blocks = [layer.block for layer in self._layers if layer.block is not None]
         self.sizes = [self._layers[0].linear.in_features]
         self.sizes += [layer.linear.out_features for layer in self._layers]
-        block = _block(self._layers, self.sizes) if self._blocks else None
+        block = _block(self._layers, self.sizes)
         is_double = any(tensor.dtype == torch.float64 for tensor in module.parameters())
         self.settings: dict[str, Any] = {
             "activation": [_activation(layer.activation) for layer in hidden] or "identity",

@@ -144,8 +144,8 @@ def _activations(point: Mapping[str, Any], depth: int) -> tuple[Activation, ...]
     return activations[:1] if are_alike else activations
 
 
-def resolve(point: Mapping[str, Any], n_features: int) -> Config:
-    """point: parsed values of the swept settings that were given."""
+def resolve(point: Mapping[str, Any], n_features: int, task: str | None = None) -> Config:
+    """point: parsed values of the swept settings that were given. task: if it is known."""
     if "epochs" in point and "steps" in point:
         raise InputError("steps and epochs both say how long to train. Give only one.")
     optimizer = point.get("optimizer", DEFAULTS["optimizer"])
@@ -160,11 +160,11 @@ def resolve(point: Mapping[str, Any], n_features: int) -> Config:
     cells.update(activation=activations, steps=None if "epochs" in point else cells["steps"])
     for setting in _SPELT:
         cells[setting.name] = setting.spelt(cells[setting.name])
-    cells["n_features"] = n_features  # for `has_effect` alone
+    cells.update(n_features=n_features, task=task)  # for `has_effect` alone
     for setting in _CONDITIONAL:
         if cells[setting.name] != setting.idle_value and not setting.has_effect(cells):
             cells[setting.name] = setting.idle_value
-    del cells["n_features"]
+    del cells["n_features"], cells["task"]
     codes = [activation.code for activation in activations if activation.code]
     cells["activation_code"] = digest(cells["activation"], *codes) if codes else None
     cells["init_code"], cells["optimizer_code"] = init.code, optimizer.code
@@ -174,6 +174,12 @@ def resolve(point: Mapping[str, Any], n_features: int) -> Config:
             "Batch norm needs batches of at least 2 rows: one row has no variance. "
             'Raise batch_size, or use norm = "layer".',
             *("norm", "batch_size"),
+        )
+    if config["class_weight"] == "balanced" and task in ("regression", "multilabel"):
+        raise Meaningless(
+            f'class_weight = "balanced" needs one class for each row, and the task is {task}. '
+            "Leave it out.",
+            "class_weight",
         )
     return config
 

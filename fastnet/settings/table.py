@@ -14,6 +14,8 @@ from fastnet.settings.parse import Parser, number, one_of, whole
 from fastnet.settings.setting import Setting
 
 TASKS = ("binary", "multilabel", "multiclass", "regression")
+CRITERIA = ("cross_entropy", "squared_error")
+OBJECTIVE = ("criterion", "class_weight")  # losses are comparable only where these agree
 METRICS = ("loss", "accuracy", "balanced_accuracy", "auc", "r2")
 SOURCES = ("data", "val_data", "test_data")
 COLUMN_LISTS = ("target", "drop", "categorical")
@@ -128,7 +130,7 @@ MODEL = _group(
             "With residual, what the skip joins: post_activation the layers' outputs, and "
             "pre_activation their z's.",
             off=POST_ACTIVATION, applies=lambda residual: residual, stacked=True),
-    Setting("branch_scale", str, parse.branch_scale, 1,
+    Setting("branch_scale", str, parse.branch_scale, "1",
             "With residual, a factor on what each block adds: a number, 1/sqrt(depth), 1/depth, or "
             "learned from 0.",
             off="1", applies=lambda residual: residual, stacked=True, accepts="float | str"),
@@ -139,6 +141,10 @@ MODEL = _group(
             off="standard", applies=_has_hidden_layers, stacked=True),
     Setting("base_width", int, whole(1), 64, "The width at which mup changes nothing.",
             applies=lambda parametrization: parametrization == "mup", stacked=True),
+    Setting("criterion", str, one_of("criterion", CRITERIA), "cross_entropy",
+            "The loss for classes: cross_entropy, or squared_error against targets of 0 and 1.",
+            off="cross_entropy", applies=lambda task: task != "regression", otherwise=None,
+            stacked=True, catalogue=CRITERIA),
     Setting("dtype", str, parse.dtype, "float32", "float32 or float64.", stacked=True),
 )
 TRAINING = _group(
@@ -159,6 +165,9 @@ TRAINING = _group(
                  off="default"),
     by_optimizer("eps", number(1e-30), "Added to the root of that mean square.", off="default"),
     by_optimizer("weight_decay", number(0), "On every parameter.", off=0.0),
+    Setting("class_weight", str, one_of("class_weight", ("none", "balanced")), "none",
+            "none, or balanced to give every class the same weight in the loss.",
+            off="none", stacked=True),
     Setting("clip", float, number(0, above=True), None, "Largest norm of all gradients together."),
     Setting("schedule", str, one_of("schedule", SCHEDULES), "constant",
             f"How the rate falls: {', '.join(SCHEDULES)}.", off="constant"),

@@ -22,6 +22,7 @@ from fastnet.settings.config import Config
 from fastnet.training import cost, initialize, logbook
 from fastnet.training.initialize import Scales
 from fastnet.training.logbook import Columns
+from fastnet.training.objective import as_logits, balancing_weights, row_weights
 from fastnet.training.scoring import Scorer, Scores, set_worst
 from fastnet.training.timetable import Timetable
 
@@ -89,6 +90,7 @@ class Stack:
         self.twins = list(range(len(seeds)))  # for each run, the first that has the same start
         self.awaits_rows = False  # whether an init is still to be rescaled on data
         self.epoch_shape = (0, 0)  # the rows and the batch size that `cursor` counts in
+        self.class_weights: np.ndarray | None = None  # in every loss, from the last course's rows
         self.val_scores: Scores = {}  # final, once every run has ended
         self.cores: SpareCores | None = None  # for large networks to borrow; else the process's
         self._course: _Course | None = None
@@ -177,12 +179,18 @@ class Stack:
         task: str,
         train: Rows,
         val: Scorer | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
-        """Set out on a course. Another optimizer than the last starts from an empty state."""
+        """Set out on a course. Another optimizer than the last starts from an empty state.
+
+        weights: of the training rows, with a mean of 1.
+        """
         require(self._states.shape[1] >= n_copies(configs[0]) * self.layout.size, "the optimizer")
         require((self._records["step"] == timetable.first).all(), "the first step")
         self.calibrate(train.x, timetable.batch)
-        self._course = self._set_out(self._records, configs, timetable, task, train, val)
+        self.class_weights = self._balancing(configs[0], train, weights)
+        course = self._set_out(self._records, configs, timetable, task, len(train.x), val)
+        self._course = course._replace(samples=self._weighted(course.engine, train, weights))
         if configs[0].optimizer != self.configs[0].optimizer:
             for state in range(configs[0].optimizer.n_states):
                 self._copy(MOMENTS + state)[:] = 0
@@ -196,17 +204,27 @@ class Stack:
         """Let go of the course's rows, logs and scratch space."""
         self._course = None
 
+    def _balancing(
+        self, config: Config, rows: Rows, weights: np.ndarray | None = None
+    ) -> np.ndarray | None:
+        if config["class_weight"] != "balanced":
+            return None
+        return balancing_weights(rows.y, self.layout.sizes[-1], weights)
+
+    def _weighted(self, engine: Engine, rows: Rows, weights: np.ndarray | None = None) -> Samples:
+        return engine.samples(*rows, row_weights(rows.y, self.class_weights, weights))
+
     def _set_out(
         self,
         runs: np.ndarray,
         configs: Sequence[Config],
         timetable: Timetable,
         task: str,
-        train: Rows,
+        n: int,
         val: Scorer | None,
     ) -> _Course:
-        """Make a course, and make the records `runs` ready for it."""
-        layout, config, n = self.layout, configs[0], len(train.x)
+        """Make a course for n rows that are still to come, and make the records `runs` ready."""
+        layout, config = self.layout, configs[0]
         optimizer = config.optimizer
         engine = Engine(layout, layout.piece_for(timetable.batch), task, optimizer=optimizer)
         for name in records.RUN_SETTINGS:
@@ -224,9 +242,8 @@ class Stack:
             last_step=timetable.last,
             patience=config["patience"] or 0,
         )
-        samples = engine.samples(*train)
         validation = Validation(
-            samples=engine.samples(*val.rows) if val else engine.samples(),
+            samples=self._weighted(engine, val.rows) if val else engine.samples(),
             tallies=np.zeros(tallies_size(layout.sizes[-1])),
             factors=val.curve_factors if val else np.empty(0),
         )
@@ -247,7 +264,7 @@ class Stack:
         runs["cursor"] *= goes_on
         order = Order(np.arange(n, dtype=np.int32), np.array([-1]))
         groups = layout.groups(optimizer, ends_apart)
-        return _Course(timetable, engine, groups, samples, order, val, validation, logs)
+        return _Course(timetable, engine, groups, engine.samples(), order, val, validation, logs)
 
     # Training
 
@@ -322,13 +339,13 @@ class Stack:
     def gradient(self, rows: Rows, task: str) -> list[tuple[float, Parameters]]:
         """Each run's mean loss on these rows and its gradient, as the coming step would see it.
 
-        The next call may overwrite the gradients.
+        Balanced classes are balanced over these rows. The next call may overwrite the gradients.
         """
         self.calibrate(rows.x, len(rows.x))
-        found = []
+        found, weights = [], row_weights(rows.y, self._balancing(self.configs[0], rows))
         for number, config in enumerate(self.configs):
             run, course = self._probe(number, rows, task)
-            course = course._replace(samples=course.engine.samples(*rows))
+            course = course._replace(samples=course.engine.samples(*rows, weights))
             seconds = cost.step_seconds(self.layout, len(rows.x), config.optimizer)
             limits = Limits(course.timetable.last + 1, 1)  # a last step is only measured
             with self._team(course.engine, seconds):
@@ -344,8 +361,7 @@ class Stack:
             return probe
         config = self.configs[number].changed(steps=0, batch_size="full", patience=None)
         timetable = Timetable.of(config, n, 0, int(run["step"][0]))
-        course = self._set_out(run, [config], timetable, task, rows, None)
-        probe = run, course._replace(samples=course.engine.samples())
+        probe = run, self._set_out(run, [config], timetable, task, n, None)
         self._last_probe = {key: probe} if n * self.layout.size < KEPT_PROBE else {}
         return probe
 
@@ -374,6 +390,12 @@ class Stack:
         self._idle_engines.append(engine)
         return outputs
 
+    def logits(self, x: np.ndarray, task: str, run: int = 0) -> np.ndarray:
+        """(rows, outputs), from which predictions follow in the same way under either criterion."""
+        outputs = self.outputs(x)[run].T
+        is_converted = self.layout.is_squared_error and task != "regression"
+        return as_logits(outputs, task) if is_converted else outputs
+
     def layer_values(self, x: np.ndarray, run: int = 0) -> tuple[list[np.ndarray], ...]:
         """Every layer's z, and every layer's a: each (rows, units), in evaluation mode."""
         engine = Engine(self.layout, max(len(x), 1), keep_all=True)
@@ -386,7 +408,7 @@ class Stack:
         """Of the weights as they are now. A run that has diverged gets the worst there are."""
         layout, course = self.layout, self._course
         engine = course.engine if course else Engine(layout, layout.piece_for(0), scorer.task)
-        scores = scorer(self._infer(engine, engine.samples(*scorer.rows), progress))
+        scores = scorer(self._infer(engine, self._weighted(engine, scorer.rows), progress))
         set_worst(scores, self._records["status"] == DIVERGED)
         return scores
 
