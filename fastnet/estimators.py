@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_random_state, compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -49,8 +49,17 @@ class _MLP(BaseEstimator):
         for name, setting in PARAMETERS.items():
             setattr(self, name, settings.get(name, setting.default))
 
-    def _train(self, x: np.ndarray, y: np.ndarray, task: str, n_outputs: int) -> None:
+    def _train(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        task: str,
+        n_outputs: int,
+        weights: np.ndarray | None = None,
+    ) -> None:
         settings = self.get_params(deep=False)
+        if weights is not None:
+            settings["class_weight"] = None
         hidden, val_fraction = settings.pop("hidden"), settings.pop("val_fraction")
         try:
             sizes = [x.shape[1], *parse.widths(hidden), n_outputs]
@@ -76,6 +85,7 @@ class _MLP(BaseEstimator):
                 ) from None
             validation = x[rows.val(0)], y[rows.val(0)]
             x, y = x[rows.train(0)], y[rows.train(0)]
+            weights = None if weights is None else weights[rows.train(0)]
         if settings["steps"] is None and settings["epochs"] is None:
             settings["steps"] = _default_steps(len(x), settings["batch_size"])
 
@@ -83,7 +93,7 @@ class _MLP(BaseEstimator):
         network = Network(sizes, task=task, seed=seed, **model)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Training diverged")  # an error, below
-            history = network.fit(x, y, validation=validation, **settings)
+            history = network.fit(x, y, validation, weights, **settings)
         if history.status == "diverged":
             raise InputError(
                 f"Training diverged at step {history.steps_done}. Lower lr, or change init."
@@ -125,7 +135,9 @@ class MLPClassifier(ClassifierMixin, _MLP):
         if n_classes == 1:
             raise InputError("y has only one class, so there is nothing to learn. Add another.")
         task, n_outputs = ("binary", 1) if n_classes == 2 else ("multiclass", n_classes)
-        self._train(X, indices, task, n_outputs)
+        by_label = self.get_params()["class_weight"]  # scikit-learn's may also be a dict
+        weights = compute_sample_weight(by_label, y) if isinstance(by_label, dict) else None
+        self._train(X, indices, task, n_outputs, weights)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

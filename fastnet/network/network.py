@@ -25,6 +25,7 @@ from fastnet.settings.config import override, parse_single, resolve
 from fastnet.settings.keywords import document, takes
 from fastnet.settings.table import MODEL, SETTINGS, SWEPT
 from fastnet.training import initialize, memory
+from fastnet.training.objective import sample_weights
 from fastnet.training.scoring import Scorer
 from fastnet.training.timetable import Timetable
 
@@ -140,7 +141,7 @@ class Network:
         return features
 
     def _outputs(self, x: Any) -> np.ndarray:
-        return self._stack.outputs(self._features(x))[0].T
+        return self._stack.logits(self._features(x), self._prepared().task)
 
     def prepare(self, x: ArrayLike) -> np.ndarray:
         """x as the first layer sees it. A sweep's network encodes, imputes and scales it.
@@ -217,6 +218,7 @@ class Network:
         x: ArrayLike,
         y: ArrayLike,
         validation: tuple[ArrayLike, ArrayLike] | None = None,
+        sample_weight: ArrayLike | None = None,
         **settings: Any,
     ) -> History:
         """Train. A later call goes on where this one stopped, and keeps the settings that it does
@@ -226,6 +228,7 @@ class Network:
             x: Rows, as `predict` takes them.
             y: Their labels or values.
             validation: (x, y) to score as training goes on, and for `patience` to watch.
+            sample_weight: A factor on each training row's loss. Only their ratios matter.
             **settings
 
         >>> net = Network([1, 8, 1], task="regression")
@@ -241,7 +244,9 @@ class Network:
             preparation = self._prepared(y).fitted_on(x)
             val = self._rows(preparation, *validation) if validation is not None else None
             split = Split(self._rows(preparation, x, y), val, None, preparation)
-            return fit_prepared(self, split, settings)
+            return fit_prepared(
+                self, split, settings, sample_weights(sample_weight, len(split.train.x))
+            )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .npz file with all that predicting and further fitting need.
@@ -330,18 +335,20 @@ def _settings_for_fit(contents: Contents, given: dict[str, Any], has_val: bool) 
     return override(kept, changes)
 
 
-def fit_prepared(network: Network, split: Split, given: dict[str, Any]) -> History:
+def fit_prepared(
+    network: Network, split: Split, given: dict[str, Any], weights: np.ndarray | None = None
+) -> History:
     """`Network.fit` on rows that are prepared already. The network takes over their preparation."""
     contents, stack, task = network._contents, network._stack, split.preparation.task
     settings = _settings_for_fit(contents, given, split.val is not None)
-    config = resolve(contents.model | settings, network.sizes[0])
+    config = resolve(contents.model | settings, network.sizes[0], task)
     n_val = len(split.val.x) if split.val else 0
     timetable = Timetable.of(config, len(split.train.x), n_val, network.steps_done)
     needed = memory.stack_bytes(stack.layout, timetable.batch, config.optimizer)
     needed += memory.run_bytes(stack.layout, timetable, 0, n_val)
     memory.require_room(needed, network.n_params)
     val = Scorer(split.val, task, network.sizes[-1]) if split.val else None
-    stack.begin([config], timetable, task, split.train, val)
+    stack.begin([config], timetable, task, split.train, val, weights)
     contents.preparation, contents.training = split.preparation, settings
     try:
         stack.advance()

@@ -82,7 +82,11 @@ def refusal(problem: Meaningless, point: Point, config: Config | None) -> InputE
 
 
 def expand(
-    request: Request, n_features: int, n_folds: int, accept: Callable[[Config, list[int]], None]
+    request: Request,
+    n_features: int,
+    task: str,
+    n_folds: int,
+    accept: Callable[[Config, list[int]], None],
 ) -> None:
     """Call `accept` for each point, which may repeat. It may itself find a point meaningless."""
     grids = [(override(request.axes, point), point) for point in ({}, *request.include)]
@@ -95,7 +99,7 @@ def expand(
         for point in _points(axes):
             config, problem, seeds = None, None, axes["seed"]
             try:
-                config = resolve(point, n_features)
+                config = resolve(point, n_features, task)
             except Meaningless as meaningless:
                 problem = meaningless
             left = [e.seeds_left(point, config, seeds) for e in applying]

@@ -25,7 +25,9 @@ class Plan:
         self._drawn: dict[tuple[int, ...], str] = {}
         self._data_id = identity.data_id(dataset)
         self._check_ranking(request.rank_by)
-        grid.expand(request, self._shapes[0].n_features, dataset.n_folds, self._accept)
+        grid.expand(
+            request, self._shapes[0].n_features, dataset.task, dataset.n_folds, self._accept
+        )
         self.families = [family for folds in self._families.values() for family in folds]
 
     def _check_ranking(self, rank_by: str | None) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 
 from fastnet.data.dataset import Dataset
 from fastnet.plumbing.cores import SpareCores
+from fastnet.settings.config import Config
+from fastnet.settings.table import OBJECTIVE
 from fastnet.sweep.blocks import Block
 from fastnet.sweep.tables import Tables, block_tables, dataset_columns
 from fastnet.training.baselines import baseline_scores
@@ -28,17 +30,17 @@ class Fold:
             for name, rows in parts.items()
             if rows
         }
-        self._columns: dict[str, Any] = {}
+        self._columns: dict[tuple[Any, ...], dict[str, Any]] = {}
         self._lock = threading.Lock()  # so that one worker fits the linear model for all
 
-    @property
-    def columns(self) -> dict[str, Any]:
-        """Of the `runs` table, those that are the same for every run on this fold."""
+    def columns(self, config: Config) -> dict[str, Any]:
+        """Of the `runs` table, those that all runs on this fold with this loss share."""
+        loss = {name: config[name] for name in OBJECTIVE}
         with self._lock:
-            if not self._columns:
-                baselines = baseline_scores(self.scorers["train"], self.scorers.get("val"))
-                self._columns = dataset_columns(self.dataset, self.number) | baselines
-        return self._columns
+            if (key := tuple(loss.values())) not in self._columns:
+                baselines = baseline_scores(self.scorers["train"], self.scorers.get("val"), **loss)
+                self._columns[key] = dataset_columns(self.dataset, self.number) | baselines
+        return self._columns[key]
 
     def final_scores(self, stack: Stack, progress: Progress | None) -> Columns:
         scores = {
@@ -85,4 +87,4 @@ class Trainer:
         results = fold.final_scores(stack, progress)
         share = (stack.steps + 1) / (stack.steps + 1).sum()
         results["seconds"] = (time.perf_counter() - started) * share
-        return block_tables(block, stack, fold.columns | results, fold.train.x)
+        return block_tables(block, stack, fold.columns(block.config) | results, fold.train.x)
