@@ -30,13 +30,16 @@ class Results(Reader):
     <Results: 6 runs of 2 configurations on digits; varying depth>
     """
 
-    def network(self, run_id: str, **given: Any) -> "Network":
-        """That run's network, trained again. It takes raw rows, as the sweep's data were.
+    def network(self, run_id: str, step: int | None = None, **given: Any) -> "Network":
+        """That run's network. It takes raw rows, as the sweep's data were.
+
+        It is loaded if the sweep had `keep_weights`, and otherwise trained again.
 
         Args:
             run_id: From `runs.run_id`, or `summary().best_run_id`.
-            given: What a folder cannot hold: `data`, `val_data` or `test_data` that were arrays
-                or have moved, and your own `init`.
+            step: As it was after so many updates. Left out, as it was scored.
+            given: To train again, what a folder cannot hold: `data`, `val_data` or `test_data`
+                that were arrays or have moved, and your own `init`.
 
         >>> results = fastnet.run_sweep(data="moons", quiet=True)
         >>> results.network(results.summary().best_run_id[0]).predict([[0, 1], [1, -0.5]])
@@ -45,9 +48,9 @@ class Results(Reader):
         rows = self.source.read("runs", run_ids=[str(run_id)]).to_pylist()
         if not rows:
             raise InputError(f"No run has the id {quoted(run_id)}. Take one from runs.run_id.")
-        from fastnet.network.retrain import retrain  # reading alone need not wait for Numba
+        from fastnet.sweep.recall import recall  # reading alone need not wait for Numba
 
-        return retrain(rows[0], self.source.sweeps(), **given)
+        return recall(rows[0], self.source, step, given)
 
     def _repr_html_(self) -> str:
         from fastnet.report.page import overview

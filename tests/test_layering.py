@@ -27,7 +27,7 @@ IMPORTS = {module: set(imported_by(path)) & FILES.keys() for module, path in FIL
 
 
 def test_no_imports_form_a_circle():
-    assert "fastnet.network.retrain" in IMPORTS["fastnet.results"]  # one inside a function
+    assert "fastnet.sweep.recall" in IMPORTS["fastnet.results"]  # one inside a function
     TopologicalSorter(IMPORTS).prepare()
 
 

@@ -336,7 +336,7 @@ def earlier(tmp_path, monkeypatch):
 
     def commit_and_copy(writer):
         real(writer)
-        if writer.done and not copy.exists():
+        if writer.finished and not copy.exists():
             shutil.copytree(tmp_path / "out", copy)
 
     with monkeypatch.context() as patch:

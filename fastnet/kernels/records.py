@@ -13,6 +13,7 @@ from fastnet.settings.table import SWEPT
 
 SIGMOID, SOFTMAX, SQUARED_ERROR = range(3)
 STATUSES = ("running", "completed", "stopped", "diverged")
+PRUNED = "pruned"  # in `runs`, for one that halving cut short. A later sweep may replace its rows.
 # A run is SPOILT if its backward pass took a step on a gradient that proved infinite.
 RUNNING, COMPLETED, STOPPED, DIVERGED, SPOILT = range(len(STATUSES) + 1)
 # Every number that may differ between the runs of a stack is a field of `Run`, and 0 if unset.

@@ -319,6 +319,12 @@ class Network:
 document(Network, _SHOWN)
 
 
+def network_of(contents: Contents) -> Network:
+    network = Network.__new__(Network)
+    network._hold(contents)
+    return network
+
+
 def _settings_for_fit(contents: Contents, given: dict[str, Any], has_val: bool) -> dict[str, Any]:
     """Those of the last fit, less what this one replaces."""
     changes, [config] = parse_single(given, FIT_SETTINGS), contents.stack.configs

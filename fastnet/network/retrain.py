@@ -1,17 +1,22 @@
-"""A run's network, trained again from its row of the `runs` table."""
+"""A run's network from its row of the `runs` table: out of kept weights, or trained again."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fastnet.data.dataset import load_dataset
-from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared
-from fastnet.plumbing.errors import InputError, unknown
+from fastnet.catalogue.inits import drawn_elsewhere
+from fastnet.data.dataset import Split, load_dataset
+from fastnet.data.preparation import Preparation
+from fastnet.kernels.records import PRUNED
+from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared, network_of
+from fastnet.network.saving import Contents
+from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.version import __version__
-from fastnet.plumbing.wording import is_unset
-from fastnet.settings.config import activations_of, parse_single
+from fastnet.settings.config import activations_of, parse_single, resolve
 from fastnet.settings.corrections import corrections_for, is_outdated
-from fastnet.settings.table import DATA, MODEL, READING, SOURCES
+from fastnet.settings.table import DATA, MODEL, READING, SETTINGS, SOURCES, SWEPT
+from fastnet.training.snapshot import Snapshot
+from fastnet.training.timetable import Timetable
 
 
 def _where_the_data_are_now(
@@ -26,10 +31,61 @@ def _where_the_data_are_now(
     return {}
 
 
-def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given: Any) -> Network:
-    """`given` supplies what a folder cannot hold: arrays, a file that moved, a user's own init."""
-    for name in given.keys() - {*SOURCES, "init"}:
-        raise unknown("argument", name, (*SOURCES, "init"))
+class StoredRun:
+    def __init__(self, row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]]) -> None:
+        self.row, self.sweeps = row, sweeps
+        self.sizes = row["n_features"], *MODEL["hidden"].parse(row["hidden"]), row["n_outputs"]
+        self.model = {name: row[name] for name in MODEL}
+        self.model["activation"] = activations_of(row["activation"], row["activation_code"], sweeps)
+        self.model["init"] = drawn_elsewhere(row["init"]) if row["init_code"] else row["init"]
+        self.training = {name: row[name] for name in FIT_SETTINGS}
+        config = resolve(parse_single(self.model | self.training, SWEPT), self.sizes[0])
+        self.timetable = Timetable.of(config, row["n_train"], row["n_val"])
+
+    def _training_until(self, step: int | None) -> dict[str, Any]:
+        """The settings that take it there, on the schedule of the whole run."""
+        if step is None and self.row["status"] != PRUNED:
+            return self.training
+        changes = {"steps": self.row["steps_done"] if step is None else step, "epochs": None}
+        changes["total_steps"] = self.row["total_steps"] or self.timetable.last or None
+        if step is None:
+            return self.training | changes | {"eval_every": self.timetable.eval_every}
+        return self.training | changes | {"patience": None}
+
+    def restored(self, state: Snapshot, step: int | None) -> Network:
+        """state: of the run when it was paused at `step`, or else at its end."""
+        row, arrays = self.row, dict(state.arrays)
+        has_best = step is None and row["best_step"] is not None and row["status"] != "diverged"
+        if has_best and row["best_step"] != state.counters["step"]:
+            arrays |= {
+                n.removeprefix("best_"): a for n, a in arrays.items() if n.startswith("best_")
+            }
+        model = self.model | {"task": row["task"], "seed": row["seed"]}
+        settings = (parse_single(s, SETTINGS) for s in (model, self._training_until(step)))
+        contents = Contents.blank(self.sizes, *settings)
+        contents.stack.epoch_shape = row["n_train"], self.timetable.batch
+        contents.stack.restore(0, Snapshot(arrays, state.counters))
+        contents.preparation = Preparation.from_json(state.preparation or {})
+        return network_of(contents)
+
+    def retrained(self, step: int | None, given: Mapping[str, Any]) -> Network:
+        """given: what a folder cannot hold: arrays, a file that moved, a user's own init."""
+        split, model = _split_again(self.row, self.sweeps, given), dict(self.model)
+        if self.row["init_code"] and "init" not in given:
+            raise InputError(
+                f"This run used your own init. Pass it again as init={self.row['init']}."
+            )
+        model["init"] = MODEL["init"].parse(given.get("init", self.row["init"]))
+        if model["init"].code != self.row["init_code"]:
+            raise InputError("That is not the init that this run used, or it was edited since.")
+        network = Network(self.sizes, task=self.row["task"], seed=self.row["seed"], **model)
+        fit_prepared(network, split, self._training_until(step))
+        return network
+
+
+def _split_again(
+    row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], given: Mapping[str, Any]
+) -> Split:
     if is_outdated(row):
         raise InputError(
             f"fastnet {row['fastnet_version']} trained this run with arithmetic that was later "
@@ -38,8 +94,6 @@ def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given
     for name in SOURCES:
         if row[name] == "arrays" and name not in given:
             raise InputError(f"This run's {name} came from Python. Pass it again as {name}=...")
-    if not is_unset(row["init_code"]) and "init" not in given:
-        raise InputError(f"This run used your own init. Pass it again as init={row['init']}.")
     row = {**row, **_where_the_data_are_now(row, sweeps), **given}
     try:
         dataset = load_dataset(**parse_single({name: row[name] for name in DATA}, DATA))
@@ -53,14 +107,4 @@ def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given
             f"{corrected if release != __version__ else ''}, so it cannot be repeated. "
             "Pass the original as data=..., or run the sweep again."
         )
-    split = dataset.split(0 if is_unset(row["fold"]) else int(row["fold"]), row["dtype"])
-    model = {name: row[name] for name in MODEL}
-    model["activation"] = activations_of(row["activation"], row["activation_code"], sweeps)
-    widths = MODEL["hidden"].parse(row["hidden"])
-    sizes = split.preparation.n_features, *widths, dataset.n_outputs
-    init_code = MODEL["init"].parse(row["init"]).code
-    if init_code != (None if is_unset(row["init_code"]) else row["init_code"]):
-        raise InputError("That is not the init that this run used, or it was edited since.")
-    network = Network(sizes, task=dataset.task, seed=row["seed"], **model)
-    fit_prepared(network, split, {name: row[name] for name in FIT_SETTINGS})
-    return network
+    return dataset.split(row["fold"] or 0, row["dtype"])

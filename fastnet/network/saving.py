@@ -17,7 +17,8 @@ from fastnet.settings.config import parse_single, record_activations, resolve, r
 from fastnet.settings.table import MODEL, SETTINGS
 from fastnet.training import memory
 from fastnet.training.initialize import Scales
-from fastnet.training.stack import MOST_COPIES, Snapshot, Stack
+from fastnet.training.snapshot import Snapshot
+from fastnet.training.stack import MOST_COPIES, Stack
 
 FORMAT_VERSION = 1
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.config import is_left_out
+from fastnet.settings.searching import SPAN, parse_span
 from fastnet.settings.setting import Setting
 
 MAX_RUNS = 1_000_000
@@ -54,7 +55,7 @@ def is_several(value: Any) -> bool:
 
 
 def parse_axis(setting: Setting, given: Any) -> list[Any]:
-    """Parsed values. None among them leaves the setting at its default."""
+    """Parsed values, and spans to draw from. None among them leaves the setting at its default."""
     if isinstance(given, range):
         require_few(len(given), setting.name)
     items = (
@@ -78,6 +79,8 @@ def parse_axis(setting: Setting, given: Any) -> list[Any]:
     for item in items:
         if isinstance(item, str) and (found := _RANGE.fullmatch(item)):
             values += map(setting.parse, _expand_range(setting, found[1].lower(), found[2]))
+        elif isinstance(item, str) and (found := SPAN.fullmatch(item)):
+            values.append(parse_span(setting, found[1].lower(), found[2]))
         elif is_left_out(setting.name, item) or (
             setting.default is None and str(item).lower() in ("none", "off")
         ):

@@ -49,7 +49,7 @@ class Setting:
     @cached_property
     def nullable(self) -> bool:
         """Whether `runs` may leave it null. For any other setting, NaN is a mistake."""
-        if self.group in ("data", "logging") or self.null_beside:
+        if self.group in ("data", "logging", "search") or self.null_beside:
             return True
         return (
             self.idle_value is None if self.applies else self.default is None and not self.follows

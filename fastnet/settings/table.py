@@ -10,6 +10,7 @@ from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.catalogue.schedules import SCHEDULES
 from fastnet.settings import parse
 from fastnet.settings.parse import Parser, number, one_of, whole
+from fastnet.settings.searching import kept_steps
 from fastnet.settings.setting import Setting
 
 TASKS = ("binary", "multilabel", "multiclass", "regression")
@@ -160,9 +161,21 @@ LOGGING = _group(
             "The column that ranks. Left out, R2, balanced accuracy or, for uneven classes, AUC; "
             "on validation rows, if any.", accepts="str"),
 )
+SEARCH = _group(
+    "search",
+    Setting("sample", None, whole(1), None,
+            "Train so many points of the space, in place of all. A value may then be a range to "
+            "draw from: loguniform(1e-4, 1) or uniform(0, 0.5).", accepts="int"),
+    Setting("halving", None, whole(2), None,
+            "At each of a few rungs, only the best one in so many configurations goes on.",
+            accepts="int"),
+    Setting("keep_weights", None, kept_steps, None,
+            "last, or steps (last may be among them) at which each run's whole state is stored.",
+            accepts="int | str | Sequence[int | str]"),
+)
 # fmt: on
 
-SETTINGS = DATA | MODEL | TRAINING | REPEATS | LOGGING
+SETTINGS = DATA | MODEL | TRAINING | REPEATS | LOGGING | SEARCH
 SWEPT = MODEL | TRAINING | {name: SETTINGS[name] for name in ("log_every", "eval_every")}
 
 for _name, _optimizer in OPTIMIZERS.items():

@@ -24,7 +24,7 @@ from fastnet.store.parts import is_current, opened, write_part
 from fastnet.store.schema import DETAIL_TABLES, FORMAT_VERSION, SCHEMA_FILE, SCHEMAS
 
 VERSION_KEY = b"fastnet_format_version"
-SWEEPS = "sweeps"
+SWEEPS, WEIGHTS, CHECKPOINTS, RUNGS = "sweeps", "weights", "checkpoints", "rungs"
 PART = re.compile(r"part-\d+-[0-9a-f]{8}\.parquet")
 RECORD = re.compile(r"[0-9a-f]{16}\.json")
 # What a killed sweep leaves. The second form is format 1's, and may hold a first batch.
@@ -119,7 +119,7 @@ def update_tables(folder: Path) -> None:
             rename(draft, folder / table)
         elif not _has_current_schema(folder, table):
             _write_schema(table, folder / table)
-    for place in (*SCHEMAS, SWEEPS):
+    for place in (*SCHEMAS, SWEEPS, RUNGS):
         for name in filter(LEFT_OVER.fullmatch, names_in(folder / place)):
             (folder / place / name).unlink()
 

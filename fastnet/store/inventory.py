@@ -5,6 +5,7 @@ sweep wrote, or two folders merged into one can leave runs that are not, or that
 """
 
 import json
+import math
 import os
 import warnings
 from collections import Counter
@@ -14,7 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from fastnet.kernels.records import PRUNED
 from fastnet.plumbing.digest import digest
 from fastnet.plumbing.files import replacing
 from fastnet.plumbing.wording import listed
@@ -25,6 +28,7 @@ from fastnet.store.schema import SCHEMA_FILE, SCHEMAS, START_NEEDS, has_start
 # What was found in each part, so that a sweep need not open a thousand of them. Only a cache.
 INDEX = "fastnet-index.json"
 FEWEST_INDEXED_PARTS = 16
+_EXAMINED = ["run_id", "n_logged", "depth", "status", "steps_done", *START_NEEDS]
 _COLUMNS_KEY = digest(*(name for schema in SCHEMAS.values() for name in schema.names))
 
 
@@ -33,6 +37,12 @@ class Part(NamedTuple):
     whole: list[str]  # run ids
     broken: list[str]  # in `runs`, but short of rows elsewhere
     is_tidy: bool  # its files have today's columns, and no rows of runs that `runs` lacks
+    pruned: dict[str, int]  # the steps done, by run id
+
+
+def pruned_in(runs: pa.Table) -> dict[str, int]:
+    rows = runs.select(["run_id", "steps_done"]).filter(pc.equal(runs["status"], PRUNED))
+    return dict(zip(*rows.to_pydict().values()))
 
 
 def _stamp(folder: Path, name: str) -> list[int]:
@@ -60,9 +70,9 @@ def _rows_due(runs: pa.Table) -> dict[str, np.ndarray]:
 
 def _examine(folder: Path, name: str, stamp: list[int]) -> Part:
     try:
-        runs = read_part(folder / "runs" / name, ["run_id", "n_logged", "depth", *START_NEEDS])
+        runs = read_part(folder / "runs" / name, _EXAMINED)
     except FileNotFoundError:
-        return Part(stamp, [], [], is_tidy=False)
+        return Part(stamp, [], [], is_tidy=False, pruned={})
     ids = np.array(runs["run_id"].to_pylist(), object)
     is_whole, is_tidy = np.ones(len(ids), bool), True
     for table, due in _rows_due(runs).items():
@@ -76,16 +86,18 @@ def _examine(folder: Path, name: str, stamp: list[int]) -> Part:
                     is_tidy &= found.keys() <= set(ids)
         except FileNotFoundError:
             is_whole &= due == 0
-    return Part(stamp, ids[is_whole].tolist(), ids[~is_whole].tolist(), is_tidy)
+    return Part(stamp, ids[is_whole].tolist(), ids[~is_whole].tolist(), is_tidy, pruned_in(runs))
 
 
 class Inventory:
-    """Of the parts that hold a run whole, the first by name is its home."""
+    """Of the parts that hold a run whole, its home is where it got furthest, and then the first."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.parts: dict[str, Part] = {}
         self.homes: dict[str, str] = {}  # run id: part's name
+        self.finished: set[str] = set()  # those that are not pruned there
+        self._pruned: dict[str, int] = {}  # the steps of the others
         self.strangers: list[str] = []  # files among the parts that are not fastnet's
         self._has_twins = False
         self.refresh(self._read_index())
@@ -111,27 +123,41 @@ class Inventory:
             if part is not self.parts.get(name):
                 self._note(name, part)
 
-    def note_written(self, name: str, run_ids: list[str]) -> None:
-        self._note(name, Part(_stamp(self.folder, name), run_ids, [], is_tidy=True))
+    def note_written(self, name: str, runs: pa.Table) -> None:
+        stamp, run_ids = _stamp(self.folder, name), runs["run_id"].to_pylist()
+        self._note(name, Part(stamp, run_ids, [], is_tidy=True, pruned=pruned_in(runs)))
+
+    def reach(self, run_id: str) -> float:
+        """The steps of a pruned run; infinite for a finished one, and -1 for any other."""
+        return math.inf if run_id in self.finished else self._pruned.get(run_id, -1)
 
     def _note(self, name: str, part: Part | None) -> None:
         """`parts` changes last, so that after Ctrl-C a refresh does this again."""
         before = self.parts[name].whole if name in self.parts else []
         now = part.whole if part else []
         if now[: len(before)] != before:  # it has lost runs, which may be at home elsewhere
-            self.homes.clear()
+            for known in self.homes, self.finished, self._pruned:
+                known.clear()
             for other in self.parts.keys() - {name}:
-                self._house(other, self.parts[other].whole)
-        self._house(name, now)
+                self._house(other, self.parts[other])
         if part:
+            self._house(name, part)
             self.parts[name] = part
         else:
             del self.parts[name]
 
-    def _house(self, name: str, run_ids: list[str]) -> None:
-        for run_id in run_ids:
+    def _house(self, name: str, part: Part) -> None:
+        for run_id in part.whole:
+            reach = part.pruned.get(run_id, math.inf)
             if (home := self.homes.setdefault(run_id, name)) != name:
-                self.homes[run_id], self._has_twins = min(home, name), True
+                self._has_twins = True
+                if (-self.reach(run_id), home) < (-reach, name):
+                    continue
+                self.homes[run_id] = name
+            if run_id in part.pruned:
+                self._pruned[run_id] = part.pruned[run_id]
+            else:
+                self.finished.add(run_id)
 
     def broken(self) -> set[str]:
         return {run for part in self.parts.values() for run in part.broken if run not in self.homes}

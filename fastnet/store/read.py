@@ -4,6 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ import pyarrow.dataset as ds
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, listed
 from fastnet.store.folder import RECORD, SWEEPS, holds_results, names_in
-from fastnet.store.inventory import Inventory
-from fastnet.store.parts import PART_BYTES, Columns, read_part
+from fastnet.store.inventory import Inventory, pruned_in
+from fastnet.store.parts import PART_BYTES, Columns, opened, read_part
 from fastnet.store.schema import SCHEMAS
+from fastnet.store.states import Shelf, kept_weights
 
 Record = dict[str, Any]  # what a sweep was asked for
 RECORD_KEYS = {
@@ -35,6 +37,10 @@ class Source:
     def sweeps(self) -> list[Record]:
         """Oldest first."""
         raise NotImplementedError
+
+    def shelves(self) -> list[Shelf]:
+        """Of kept weights."""
+        return list(map(kept_weights, self.paths))
 
     def _read_part(self, part: Any, table: str, columns: Columns, where: pc.Expression) -> pa.Table:
         raise NotImplementedError
@@ -65,7 +71,7 @@ class Source:
 
 
 class Folders(Source):
-    """A run that several folders hold is read from the first."""
+    """A run that several folders hold is read where it got furthest, and then from the first."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.paths = paths
@@ -81,8 +87,11 @@ class Folders(Source):
     def homes(self) -> dict[str, Any]:  # type: ignore[override]
         homes: dict[str, Any] = {}
         broken: set[str] = set()
-        for inventory in map(Inventory, reversed(self.paths)):
-            homes |= _homes(inventory)
+        reach: dict[str, float] = {}
+        for inventory in map(Inventory, self.paths):
+            for run_id, home in _homes(inventory).items():
+                if (steps := inventory.reach(run_id)) > reach.get(run_id, -1):
+                    homes[run_id], reach[run_id] = home, steps
             broken |= inventory.broken()
         if n := len(broken - homes.keys()):
             warnings.warn(
@@ -93,7 +102,11 @@ class Folders(Source):
         return homes
 
     def _read_part(self, part: Any, table: str, columns: Columns, where: pc.Expression) -> pa.Table:
-        folder, name = part
+        folder, name, n_runs = part
+        if n_runs and not _still_has(folder / "runs" / name, n_runs):
+            raise InputError(
+                f"A later sweep has finished some of these pruned runs. Load {folder} again."
+            )
         if not (path := folder / table / name).exists() and table == "starts":
             return self.read(table, columns, run_ids=())  # its runs are whole without one
         return read_part(path, columns, where)
@@ -104,8 +117,18 @@ class Folders(Source):
 
 
 def _homes(inventory: Inventory) -> dict[str, Any]:
-    parts = {name: (inventory.folder, name) for name in inventory.parts}
+    """A part with pruned runs can lose them, so it comes with its number of runs."""
+    parts = {
+        name: (inventory.folder, name, len(part.whole) if part.pruned else 0)
+        for name, part in inventory.parts.items()
+    }
     return {run_id: parts[name] for run_id, name in inventory.homes.items()}
+
+
+def _still_has(path: Path, n_runs: int) -> bool:
+    with suppress(FileNotFoundError), opened(path) as file:
+        return file.metadata.num_rows >= n_runs
+    return False
 
 
 def _records(folder: Path) -> Iterator[Record]:
@@ -126,12 +149,12 @@ def _records(folder: Path) -> Iterator[Record]:
 class Memory(Source):
     """Stands in for both a folder and its `Writer`."""
 
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    def __init__(self, record: Record, kept: Shelf) -> None:
+        self._record, self._kept = record, kept
         self._parts: list[list[dict[str, pa.Table]]] = [[]]  # each of one block or more
         self._part_bytes = 0
         self.homes = {}
-        self.done = self.homes
+        self.finished: set[str] = set()
 
     def add(self, tables: dict[str, pa.Table]) -> None:
         if self._part_bytes >= PART_BYTES:
@@ -139,10 +162,13 @@ class Memory(Source):
             self._part_bytes = 0
         self._parts[-1].append(tables)
         self._part_bytes += sum(table.get_total_buffer_size() for table in tables.values())
-        self.homes |= dict.fromkeys(tables["runs"]["run_id"].to_pylist(), len(self._parts) - 1)
+        run_ids = tables["runs"]["run_id"].to_pylist()
+        self.homes |= dict.fromkeys(run_ids, len(self._parts) - 1)
+        self.finished.update(set(run_ids).difference(pruned_in(tables["runs"])))
 
-    def commit_if_due(self) -> None:
+    def commit_if_due(self) -> bool:
         """There is no disk to reach."""
+        return False
 
     close = commit_if_due
 
@@ -152,6 +178,9 @@ class Memory(Source):
 
     def sweeps(self) -> list[Record]:
         return [self._record]
+
+    def shelves(self) -> list[Shelf]:
+        return [self._kept]
 
 
 def result_folder(path: str | os.PathLike[str]) -> Path:

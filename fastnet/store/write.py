@@ -5,6 +5,7 @@ short, some tables have rows that `runs` lacks. Those count for nothing, and `re
 """
 
 import json
+import math
 import time
 import warnings
 from typing import Any
@@ -16,7 +17,7 @@ from fastnet.plumbing.digest import digest
 from fastnet.plumbing.files import replacing
 from fastnet.store import folder as layout
 from fastnet.store import parts
-from fastnet.store.inventory import Inventory
+from fastnet.store.inventory import Inventory, pruned_in
 from fastnet.store.repair import repair
 from fastnet.store.schema import DETAIL_TABLES, SCHEMAS
 
@@ -28,7 +29,7 @@ Tables = dict[str, pa.Table]
 
 class Writer:
     def __init__(self, inventory: Inventory, record: dict[str, Any]) -> None:
-        self.inventory, self.done = inventory, inventory.homes
+        self.inventory, self.finished = inventory, inventory.finished
         self._waiting: list[Tables] = []
         self._waiting_bytes, self._committed_at = 0, time.monotonic()
         self._growing: tuple[str, Tables] | None = None  # the last part's name and rows
@@ -47,10 +48,11 @@ class Writer:
         self._waiting.append(tables)
         self._waiting_bytes += sum(table.get_total_buffer_size() for table in tables.values())
 
-    def commit_if_due(self) -> None:
+    def commit_if_due(self) -> bool:
         is_late = time.monotonic() - self._committed_at >= COMMIT_SECONDS
-        if self._waiting and (is_late or self._waiting_bytes >= BUFFER_BYTES):
+        if is_due := bool(self._waiting) and (is_late or self._waiting_bytes >= BUFFER_BYTES):
             self._commit()
+        return is_due
 
     def close(self) -> None:
         """Store what is still waiting. Ctrl-C takes effect once that is done."""
@@ -65,17 +67,24 @@ class Writer:
         self.inventory.write_index()
 
     def _commit(self) -> None:
-        """Put the added runs on the disk, but for any that another sweep has put there first."""
+        """Put the added runs on the disk, but for any that are there already and got as far."""
         with layout.lock(self.inventory.folder):
             self.inventory.refresh()
+            if self._growing and not self._is_as_written(*self._growing):
+                self._growing = None  # another sweep has finished some of its pruned runs
             new = {name: pa.concat_tables([t[name] for t in self._waiting]) for name in SCHEMAS}
-            if twice := [run for run in new["runs"]["run_id"].to_pylist() if run in self.done]:
+            pruned, run_ids = pruned_in(new["runs"]), new["runs"]["run_id"].to_pylist()
+            if twice := [r for r in run_ids if self.inventory.reach(r) >= pruned.get(r, math.inf)]:
                 once = ~pc.field("run_id").isin(twice)
                 new = {name: table.filter(once) for name, table in new.items()}
             if len(new["runs"]):
                 self._store(new)
             self._repair()
         self._waiting, self._waiting_bytes, self._committed_at = [], 0, time.monotonic()
+
+    def _is_as_written(self, name: str, tables: Tables) -> bool:
+        part = self.inventory.parts.get(name)
+        return part is not None and len(part.whole) == len(tables["runs"])
 
     def _store(self, new: Tables) -> None:
         # If this is cut short, a later commit must not build on a stale part.
@@ -92,7 +101,7 @@ class Writer:
         tables = {table: rows.combine_chunks() for table, rows in tables.items()}
         for table in (*DETAIL_TABLES, "runs"):
             parts.write_part(tables[table], self.inventory.folder / table / name)
-        self.inventory.note_written(name, tables["runs"]["run_id"].to_pylist())
+        self.inventory.note_written(name, tables["runs"])
         if sum(rows.nbytes for rows in tables.values()) < parts.PART_BYTES:
             self._growing = name, tables
 

@@ -3,13 +3,14 @@
 A family is all the runs on one fold that agree in every `stacked` setting.
 """
 
-from collections.abc import Container
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from fastnet.data.dataset import Shape
 from fastnet.kernels.layout import CopyLayout
 from fastnet.settings.config import Config
 from fastnet.training import cost, memory
+from fastnet.training.snapshot import Snapshot
 from fastnet.training.stack import n_copies
 from fastnet.training.timetable import Timetable
 
@@ -34,10 +35,16 @@ class Block(NamedTuple):
     shape: Shape
     n_params: int
     timetable: Timetable
-    run_seconds: float
+    step_seconds: float
+    other_seconds: float  # of each run, as are the next three
     run_bytes: int
     log_bytes: int
+    state_bytes: int
     shared_bytes: int
+    start: int = 0  # the step that its runs are expected to go on from
+    pause: int | None = None  # a rung of halving, at which their rows end
+    states: Mapping[str, Snapshot] = {}  # by run id: what they do go on from
+    keep: Mapping[str, list[int]] = {}  # by run id: the steps whose states are wanted
 
     @classmethod
     def empty(cls, config: Config, fold: int, shape: Shape, n_outputs: int) -> "Block":
@@ -45,21 +52,31 @@ class Block(NamedTuple):
         timetable = Timetable.of(config, shape.n_train, shape.n_val)
         scored = shape.n_train, shape.n_val, shape.n_test
         step = cost.step_seconds(layout, timetable.batch, config.optimizer)
-        seconds = cost.RUN_SECONDS + timetable.last * step + sum(scored) * cost.row_seconds(layout)
+        seconds = cost.RUN_SECONDS + sum(scored) * cost.row_seconds(layout)
         run_bytes = memory.run_bytes(layout, timetable, n_copies(config), max(scored))
         shared_bytes = memory.stack_bytes(layout, timetable.batch)
         memory.require_room(shared_bytes + run_bytes, layout.n_params)
-        costs = seconds, run_bytes, memory.log_bytes(layout, timetable), shared_bytes
+        log_bytes = memory.log_bytes(layout, timetable)
+        state_bytes = memory.state_bytes(layout, n_copies(config)) + log_bytes
+        costs = step, seconds, run_bytes, log_bytes, state_bytes, shared_bytes
         return cls([], config, fold, shape, layout.n_params, timetable, *costs)
+
+    @property
+    def stop(self) -> int:
+        return self.timetable.last if self.pause is None else self.pause
+
+    @property
+    def run_seconds(self) -> float:
+        return self.other_seconds + (self.stop - self.start) * self.step_seconds
 
     @property
     def seconds(self) -> float:
         return self.run_seconds * len(self.runs)
 
 
-def make_blocks(families: list[Block], wanted: Container[str], workers: int) -> list[Block]:
+def make_blocks(families: Iterable[Block], workers: int) -> list[Block]:
     """Fold by fold, so that few splits are in memory, and then the longest first."""
-    left = [f._replace(runs=[run for run in f.runs if run.run_id in wanted]) for f in families]
+    left = list(families)
     total = sum(family.seconds for family in left)
     seconds = BLOCK_SECONDS if workers == 1 else min(BLOCK_SECONDS, total / (4 * workers))
     blocks = []

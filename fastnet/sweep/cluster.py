@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -15,9 +16,8 @@ from fastnet.plumbing.blas import one_blas_thread
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.version import __version__
 from fastnet.sweep.blocks import Block
-from fastnet.sweep.tables import Tables
-from fastnet.sweep.threads import TICK_SECONDS, Update, Updates
-from fastnet.sweep.trainer import Trainer
+from fastnet.sweep.threads import STOP_SECONDS, TICK_SECONDS, Errands, Update, Updates
+from fastnet.sweep.trainer import Outcome, Stop, Trainer
 
 try:
     from distributed import Client, KilledWorker, WorkerPlugin, get_worker
@@ -46,17 +46,21 @@ class _Data(WorkerPlugin):
     def stop_if_ended(self, _: float) -> None:
         """Dask cannot cancel a running task, and a long run would hold its worker."""
         if self.ended:
-            raise CancelledError
+            raise Stop
 
 
-def _train(plugin: str, block: Block, version: str) -> Tables:
+def _ask_to_stop(plugin: str, dask_worker: Any) -> None:
+    dask_worker.plugins[plugin].ended = True
+
+
+def _train(plugin: str, block: Block, version: str) -> Outcome:
     if version != __version__:
         raise InputError(
             f"A worker has fastnet {__version__}, and this machine has {version}. "
             "Install one version on all of them."
         )
     data: Any = get_worker().plugins[plugin]
-    return data.trainer(block, data.stop_if_ended)
+    return Outcome(None, {}, {}) if data.ended else data.trainer(block, data.stop_if_ended)
 
 
 @contextmanager
@@ -86,13 +90,50 @@ def _require_workers_to_come(client: Any) -> None:
         )
 
 
-def run_on_cluster(dataset: Dataset, blocks: list[Block], client: Any) -> Updates:
-    name, waiting = f"fastnet-{uuid4().hex}", deque(blocks)
+@contextmanager
+def with_data(client: Any, dataset: Dataset) -> Iterator[str]:
+    """The name under which every worker has the data."""
+    name = f"fastnet-{uuid4().hex}"
+    client.register_plugin(_Data(dataset), name=name)
+    try:
+        yield name
+    finally:
+        with suppress(Exception):  # the scheduler may be what failed
+            client.unregister_worker_plugin(name)
+
+
+def _submit(client: Any, name: str, block: Block) -> Any:
+    with warnings.catch_warnings():
+        # States go with their task, so that they outlive a worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(_train, name, block, __version__, key=f"{name}-{uuid4().hex}")
+
+
+def _last_outcomes(client: Any, name: str, futures: list[Any]) -> list[Outcome]:
+    """What the workers hand in when they are told to stop."""
+    outcomes, deadline = [], time.monotonic() + STOP_SECONDS
+    with suppress(Exception):  # the scheduler may be what failed
+        client.run(_ask_to_stop, name, on_error="ignore", callback_timeout=STOP_SECONDS)
+        while time.monotonic() < deadline and not all(future.done() for future in futures):
+            time.sleep(TICK_SECONDS / 10)
+        for future in futures:
+            if future.status == "finished":
+                outcomes.append(future.result(timeout=TICK_SECONDS))
+        client.cancel(futures)
+    return outcomes
+
+
+def run_on_cluster(client: Any, name: str, errands: Errands) -> Updates:
+    waiting = deque(errands.blocks)
     running: dict[Any, Block] = {}
     failed: list[Block] = []
     finished: SimpleQueue[Any] = SimpleQueue()
     deadline = time.monotonic() + FIRST_WORKER_SECONDS
-    client.register_plugin(_Data(dataset), name=name)
+
+    def start(block: Block) -> None:
+        running[future := _submit(client, name, block)] = block
+        future.add_done_callback(finished.put)
+
     try:
         while waiting or running:
             if threads := sum(client.nthreads().values()):
@@ -101,18 +142,17 @@ def run_on_cluster(dataset: Dataset, blocks: list[Block], client: Any) -> Update
                 _require_workers_to_come(client)
             window = BLOCKS_PER_THREAD * max(1, threads)
             while waiting and len(running) < window:
-                block = waiting.popleft()
-                key = f"{name}-{len(waiting)}"
-                future = client.submit(_train, name, block, __version__, key=key)
-                running[future] = block
-                future.add_done_callback(finished.put)
+                if loaded := errands.load(block := waiting.popleft()):
+                    start(loaded)
+                else:
+                    yield Update(block.seconds, len(block.runs))
             try:
                 future = finished.get(timeout=TICK_SECONDS)
             except Empty:
                 yield Update(note="" if threads else "the scheduler has no workers")
                 continue
             try:
-                tables = future.result(timeout=TICK_SECONDS)
+                outcome = future.result(timeout=TICK_SECONDS)
             except TimeoutError:  # its worker died with the result, and another is at it again
                 future.add_done_callback(finished.put)
                 yield Update()
@@ -123,7 +163,14 @@ def run_on_cluster(dataset: Dataset, blocks: list[Block], client: Any) -> Update
             except CancelledError:
                 raise ConnectionError("The connection to the Dask scheduler was lost.") from None
             block = running.pop(future)
-            yield Update(block.seconds, len(block.runs), tables)
+            errands.take(outcome)
+            if rest := outcome.rest_of(block):
+                start(rest)
+            yield (
+                Update(block.seconds - rest.seconds)
+                if rest
+                else Update(block.seconds, len(block.runs))
+            )
         if failed:
             largest = max(block.n_params for block in failed)
             raise ChildProcessError(
@@ -131,6 +178,5 @@ def run_on_cluster(dataset: Dataset, blocks: list[Block], client: Any) -> Update
                 f"to {largest:,} parameters. Give the workers more memory."
             )
     finally:
-        with suppress(Exception):  # the scheduler may be what failed
-            client.cancel(list(running))
-            client.unregister_worker_plugin(name)
+        for outcome in _last_outcomes(client, name, list(running)) if running else ():
+            errands.take(outcome)

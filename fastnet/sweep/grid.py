@@ -9,10 +9,14 @@ from typing import Any
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.axes import require_few
 from fastnet.settings.config import DEFAULTS, Config, Meaningless, override, resolve
+from fastnet.settings.searching import Span
 from fastnet.settings.table import SETTINGS
-from fastnet.sweep.request import Axes, Request
+from fastnet.sweep.request import Axes, Request, spans_in
+from fastnet.sweep.sampling import n_points, sampled_points
 
+MOST_IN_VAIN = 2000  # draws in a row that find nothing new, after which a space counts as spent
 Point = dict[str, Any]
+Accept = Callable[[Config, list[int]], str]  # is given the seeds, and returns the config_id
 
 
 def as_toml(settings: Mapping[str, list[Any]]) -> str:
@@ -26,7 +30,8 @@ def as_toml(settings: Mapping[str, list[Any]]) -> str:
 
 def spell_axes(axes: Axes) -> Axes:
     return {
-        name: [SETTINGS[name].spelt(value) for value in values] for name, values in axes.items()
+        name: [str(v) if isinstance(v, Span) else SETTINGS[name].spelt(v) for v in values]
+        for name, values in axes.items()
     }
 
 
@@ -81,46 +86,74 @@ def refusal(problem: Meaningless, point: Point, config: Config | None) -> InputE
     return InputError(f"{problem} To leave these runs out of the grid:\n    exclude = [{line}]")
 
 
-def expand(
-    request: Request, n_features: int, n_folds: int, accept: Callable[[Config, list[int]], None]
-) -> None:
+class _Expansion:
+    def __init__(self, request: Request, n_features: int, accept: Accept, is_alone: bool) -> None:
+        """is_alone: whether there is only one point, which `exclude` would be no help with."""
+        self._n_features, self._accept, self._is_alone = n_features, accept, is_alone
+        self.exclusions = list(map(_Exclusion, request.exclude))
+        self.config_ids: set[str] = set()
+
+    def add(self, point: Point, seeds: list[int], included: Axes) -> None:
+        config, problem = None, None
+        try:
+            config = resolve(point, self._n_features)
+        except Meaningless as meaningless:
+            problem = meaningless
+        # An `include` that names all that an `exclude` does is meant as an exception to it.
+        applying = (e for e in self.exclusions if not e.axes.keys() <= included.keys())
+        if left := [e.seeds_left(point, config, seeds) for e in applying]:
+            in_all = set(seeds).intersection(*left)
+            seeds = [seed for seed in seeds if seed in in_all]
+        if not seeds:
+            return
+        try:
+            if config:
+                self.config_ids.add(self._accept(config, seeds))
+        except Meaningless as meaningless:
+            problem = meaningless
+        if problem:
+            raise InputError(str(problem)) if self._is_alone else refusal(problem, point, config)
+
+    def sample(self, axes: Axes, wanted: int) -> None:
+        """Draws that are excluded, or that only repeat a configuration, do not count."""
+        seen, in_vain = set(), 0
+        for key, point in sampled_points(axes):
+            n_before = len(self.config_ids)
+            if key not in seen:
+                seen.add(key)
+                self.add(point, axes["seed"], {})
+            in_vain = 0 if len(self.config_ids) > n_before else in_vain + 1
+            if len(self.config_ids) == wanted or in_vain > MOST_IN_VAIN + 4 * n_before:
+                return
+
+
+def expand(request: Request, n_features: int, n_folds: int, accept: Accept) -> None:
     """Call `accept` for each point, which may repeat. It may itself find a point meaningless."""
     grids = [(override(request.axes, point), point) for point in ({}, *request.include)]
-    size = n_folds * sum(prod(map(len, axes.values())) for axes, _ in grids)
-    require_few(size, "This grid")
-    exclusions, any_left = list(map(_Exclusion, request.exclude)), False
+    sample = request.sample or 0
+    if not spans_in(request.axes) and n_points(request.axes) <= sample:
+        sample = 0  # the whole grid, then
+    grids = grids[bool(sample) :]
     for axes, included in grids:
-        # An `include` that names all that an `exclude` does is meant as an exception to it.
-        applying = [e for e in exclusions if not e.axes.keys() <= included.keys()]
+        for name, span in spans_in(axes).items():
+            raise InputError(
+                f"include = [{as_toml(spell_axes(included))}] would take {name} from {span}. "
+                f"Give it a value of {name}."
+            )
+    size = sum(prod(map(len, axes.values())) for axes, _ in grids)
+    size += sample * len(request.axes["seed"])
+    require_few(n_folds * size, "This sample" if sample else "This grid")
+    expansion = _Expansion(request, n_features, accept, size == len(request.axes["seed"]))
+    if sample:
+        expansion.sample(request.axes, sample)
+    for axes, included in grids:
         for point in _points(axes):
-            config, problem, seeds = None, None, axes["seed"]
-            try:
-                config = resolve(point, n_features)
-            except Meaningless as meaningless:
-                problem = meaningless
-            left = [e.seeds_left(point, config, seeds) for e in applying]
-            if left:
-                in_all = set(seeds).intersection(*left)
-                seeds = [seed for seed in seeds if seed in in_all]
-            if not seeds:
-                continue
-            try:
-                if config:
-                    accept(config, seeds)
-            except Meaningless as meaningless:
-                problem = meaningless
-            if problem:
-                raise (
-                    refusal(problem, point, config)
-                    if size > n_folds * len(seeds)
-                    else InputError(str(problem))
-                )
-            any_left = True
-    for exclusion in exclusions:
+            expansion.add(point, axes["seed"], included)
+    for exclusion in () if sample else expansion.exclusions:  # a sample may pass one by
         if not exclusion.used:
             raise InputError(
                 f"exclude = [{as_toml(exclusion.axes)}] matches no run of this grid. "
                 "Correct its values, or remove it."
             )
-    if not any_left:
+    if not expansion.config_ids:
         raise InputError("exclude takes out every run of this grid. Make it narrower.")

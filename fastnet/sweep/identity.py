@@ -6,6 +6,7 @@ from typing import Any
 from fastnet.data.dataset import Dataset
 from fastnet.plumbing.digest import digest
 from fastnet.settings.table import DATA, MODEL, READING, SOURCES, TRAINING
+from fastnet.training.timetable import Timetable
 
 ID_VERSION = "1"  # for a fix that changes every run. Others go in `settings.corrections`.
 
@@ -39,3 +40,17 @@ def run_id(
 ) -> str:
     logging = f"{row['log_every']} {row['eval_every']}"
     return digest(f"{config} {seed} {fold} {logging}{corrections or ''}")
+
+
+def lineage(row: Mapping[str, Any], timetable: Timetable) -> str:
+    """Equal for runs that take the same steps, and log the same rows, for as long as both last.
+
+    row: as in `runs`. It does not show what a user's own init drew, so such a run stands alone.
+    """
+    end = (row["total_steps"] or timetable.last) if row["schedule"] != "constant" else None
+    endless = {**row, "steps": None, "epochs": None, "total_steps": end}
+    endless.update(batch_size=timetable.batch, eval_every=timetable.eval_every)
+    alone = row["run_id"] if row["init_code"] else ""
+    data = digest(ID_VERSION, row["data_fingerprint"], _text(row, _SPLIT), alone)
+    config = config_id(data, endless, None)
+    return run_id(config, endless, row["seed"], row["fold"], row["corrections"])

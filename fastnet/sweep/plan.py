@@ -16,7 +16,7 @@ from fastnet.training import initialize
 
 class Plan:
     def __init__(self, request: Request, dataset: Dataset) -> None:
-        self.dataset = dataset
+        self.dataset, self.rank_by = dataset, request.rank_by
         self.configs: list[Config] = []
         self.run_ids: dict[str, None] = {}  # in the grid's order
         self._families: dict[tuple[Any, ...], list[Block]] = {}
@@ -63,7 +63,8 @@ class Plan:
             self._drawn[key] = initialize.draws_code(init, self._layout(family), seed)
         return self._drawn[key]
 
-    def _accept(self, config: Config, seeds: list[int]) -> None:
+    def _accept(self, config: Config, seeds: list[int]) -> str:
+        """Returns its id."""
         if config["eval_every"] and not self._shapes[0].n_val:
             config = config.changed(eval_every=None)
         key = config.stack_key
@@ -93,3 +94,4 @@ class Plan:
                 if run_id not in self.run_ids:
                     self.run_ids[run_id] = None
                     family.runs.append(Run(run_id, config_id, config, seed, corrected))
+        return config_id

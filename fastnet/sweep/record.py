@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from fastnet.settings.config import record_activations
-from fastnet.settings.table import MODEL, SETTINGS, SOURCES, TRAINING
+from fastnet.settings.table import MODEL, SEARCH, SETTINGS, SOURCES, TRAINING
 from fastnet.sweep.grid import as_toml, spell_axes
 from fastnet.sweep.plan import Plan
 from fastnet.sweep.request import Request
@@ -30,8 +30,9 @@ def _command(request: Request, plan: Plan, out: str | None) -> str | None:
     flags |= spell_axes(request.axes)
     if flags["seed"] == list(range(len(flags["seed"]))):
         flags["seeds"] = [len(flags.pop("seed"))]
-    if request.rank_by:
-        flags["rank_by"] = [request.rank_by]
+    for name in "rank_by", *SEARCH:
+        if value := getattr(request, name):
+            flags[name] = list(value) if isinstance(value, tuple) else [value]
     words = ["python", "-m", "fastnet.sweep"]
     for name, values in flags.items():
         if name == "hidden" and len(values) > 1:  # bare numbers would be ambiguous
@@ -51,6 +52,8 @@ def describe(request: Request, plan: Plan, out: str | None) -> dict[str, Any]:
         "command": _command(request, plan, out),
         "settings": {name: list({row[name]: 0 for row in rows}) for name in MODEL | TRAINING},
         "rank_by": request.rank_by,
+        "sample": request.sample,
+        "halving": request.halving,
         "data_settings": data_settings(plan.dataset),
         "data_fingerprint": plan.dataset.fingerprint,
         "data_description": plan.dataset.describe(),

@@ -11,7 +11,8 @@ from fastnet.data.builtin import BUILT_IN
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings.axes import is_several, parse_axis, require_few
 from fastnet.settings.config import is_left_out, override, parse_single
-from fastnet.settings.table import COLUMN_LISTS, DATA, SETTINGS, SOURCES, SWEPT
+from fastnet.settings.searching import Span
+from fastnet.settings.table import COLUMN_LISTS, DATA, SEARCH, SETTINGS, SOURCES, SWEPT
 
 Axes = dict[str, list[Any]]
 IRREGULAR = ("exclude", "include")
@@ -24,6 +25,9 @@ class Request:
     exclude: list[Axes]
     include: list[Axes]
     rank_by: str | None
+    sample: int | None = None
+    halving: int | None = None
+    keep_weights: tuple[int | str, ...] = ()
 
 
 def _toml_float(text: str) -> float | str:
@@ -51,7 +55,7 @@ def read_file(file: str | os.PathLike[str]) -> dict[str, Any]:
 
 def _parse_axes(given: Mapping[str, Any]) -> Axes:
     for name in given:
-        if name in DATA:
+        if name in DATA or name in SEARCH:
             raise InputError(
                 f"{name} is the same for a whole sweep, so it cannot vary in its grid."
             )
@@ -67,6 +71,7 @@ def _parse_axes(given: Mapping[str, Any]) -> Axes:
             raise InputError(
                 f"seeds is how many seeds to run. To choose them, write seed = {counts}."
             )
+        _check_spans({"seeds": counts}, [], False)
         count = counts[0] or SETTINGS["seeds"].default
         require_few(count, f"seeds = {count}")
         axes["seed"] = list(range(count))
@@ -82,6 +87,25 @@ def _parse_points(name: str, given: Any) -> list[Axes]:
             f'{name} must be a list of settings, as [{{depth = 8, activation = "tanh"}}].'
         )
     return list(map(_parse_axes, points))
+
+
+def spans_in(axes: Axes) -> dict[str, Span]:
+    return {name: v for name, values in axes.items() for v in values if isinstance(v, Span)}
+
+
+def _check_spans(axes: Axes, points: list[Axes], is_sampled: bool) -> None:
+    for name, span in spans_in(axes).items():
+        if name in ("seed", "seeds"):
+            raise InputError(f"Seeds are not drawn from {span}. Write seeds = 3, or list them.")
+        if not is_sampled:
+            grid = f"{'log' if span.is_log else 'lin'}space({span.low}, {span.high}, 5)"
+            raise InputError(
+                f'{name} = "{span}" is a range to draw from, which needs sample = 100 or the like. '
+                f"For a grid, write {grid}."
+            )
+    for point in points:
+        for name, span in spans_in(point).items():
+            raise InputError(f'exclude and include take values, not {name} = "{span}". List them.')
 
 
 def _without_results(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -102,14 +126,16 @@ def parse_request(file: str | os.PathLike[str] | None, overrides: Mapping[str, A
     for name in unset - {*SETTINGS, *IRREGULAR}:
         raise unknown("setting", name, SETTINGS)
     given = override(from_file, {k: v for k, v in overrides.items() if k not in unset})
-    single = {name: given.pop(name) for name in (*DATA, "rank_by") if name in given}
+    single = {name: given.pop(name) for name in (*DATA, "rank_by", *SEARCH) if name in given}
     for name, value in single.items():
-        if name not in (*SOURCES, *COLUMN_LISTS) and is_several(value):
+        if name not in (*SOURCES, *COLUMN_LISTS, "keep_weights") and is_several(value):
             raise InputError(
                 f"{name} has one value in a sweep. Run one sweep for each, into the same folder."
             )
     data = parse_single(single, SETTINGS)
     rank_by = data.pop("rank_by", None)
+    search = {name: data.pop(name) for name in SEARCH if name in data}
     exclude, include = (_parse_points(name, given.pop(name, [])) for name in IRREGULAR)
     axes = {"seed": list(range(SETTINGS["seeds"].default))} | _parse_axes(given)
-    return Request(data, axes, exclude, include, rank_by)
+    _check_spans(axes, [*exclude, *include], "sample" in search)
+    return Request(data, axes, exclude, include, rank_by, **search)

@@ -4,15 +4,14 @@ import os
 import re
 import sys
 import warnings
+from collections.abc import Container
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
-from tqdm import tqdm
-
 from fastnet.analysis.reader import Reader
 from fastnet.data.dataset import load_dataset
-from fastnet.kernels.simd.jit import COMPILING
 from fastnet.plumbing.blas import one_blas_thread
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.resources import usable_cores
@@ -27,16 +26,18 @@ from fastnet.store.read import Folders, Memory
 from fastnet.store.write import Writer
 from fastnet.sweep import grid, record
 from fastnet.sweep.blocks import make_blocks
+from fastnet.sweep.collect import Collector, Pool
+from fastnet.sweep.halving import describe_stages, measure_for, stages
 from fastnet.sweep.needs import Needs
 from fastnet.sweep.plan import Plan
 from fastnet.sweep.request import Request
-from fastnet.sweep.threads import Updates, run_on_threads
+from fastnet.sweep.resuming import Resumer
+from fastnet.sweep.threads import run_on_threads
 from fastnet.sweep.trainer import Trainer
 
 PathLike = str | os.PathLike[str]
 Kind = TypeVar("Kind", bound=Reader)
 WORKERS = Setting("workers", None, whole(1), None, "")
-BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
 
 
 def _parse_shard(shard: str | tuple[int, int] | None) -> tuple[int, int]:
@@ -61,6 +62,11 @@ class Sweep:
         self.request, self.out = request, None if out is None else os.fspath(out)
         self.folder = None if out is None else Path(out).expanduser().absolute()
         index, n_shards = _parse_shard(shard)
+        if request.halving and n_shards > 1:
+            raise InputError(
+                "halving compares all configurations at each rung, so it cannot be combined with "
+                "shard. Use scheduler to spread it over machines, or leave one of the two out."
+            )
         asked = None if workers is None else WORKERS.parse(workers)
         cores = 1 if asked == 1 else min(asked or sys.maxsize, usable_cores())
         if self.folder:
@@ -71,14 +77,24 @@ class Sweep:
         # By id rather than by place, so that a run stays in its shard when the grid grows.
         self.run_ids = [run for run in self.plan.run_ids if int(run, 16) % n_shards == index]
         self.inventory = Inventory(self.folder) if self.folder else None
-        done = self.inventory.homes if self.inventory else {}
-        self.missing = {run for run in self.run_ids if run not in done}
-        self.blocks = make_blocks(self.plan.families, self.missing, cores)
-        self.needs = Needs.of(self.blocks, cores, in_memory=out is None)
+        self.resumer = Resumer(self.plan, request.keep_weights, self.folder)
+        self.stages = stages(
+            len({run.config_id for f in self.plan.families for run in f.runs}), request.halving
+        )
+        self.missing = self._find_missing()
+        self.blocks = make_blocks(self.resumer.left_of(self.plan.families, self.missing), cores)
+        self.needs = Needs.of(self.blocks, cores, out is None, self.stages, self.resumer)
         self.needs.require(self.folder)
-        self.trainer = Trainer(self.dataset)
-        self.trainer.cores.add(cores - self.needs.workers)
+        self.trainer, self._cores = Trainer(self.dataset), cores
         self._try_the_data()
+
+    def _find_missing(self) -> set[str]:
+        """Under halving, a pruned run counts as done. Only its rung can say if it goes on now."""
+        done: Container[str] = ()
+        if self.inventory:
+            done = self.inventory.homes if self.stages else self.inventory.finished
+        lacking = () if self.stages else self.resumer.lacking_weights
+        return {run for run in self.run_ids if run not in done or run in lacking}
 
     def _try_the_data(self) -> None:
         """Two refusals show only on prepared rows: values beyond the dtype, and a failed lsuv."""
@@ -101,9 +117,12 @@ class Sweep:
             return
         n, missing = len(self.run_ids), len(self.missing)
         found = f": {n - missing:,} already done, {missing:,} to train" if missing < n else ""
-        print(
-            self.dataset.describe(), f"{counted(n, 'run')}{found}.", sep="\n", file=file, flush=True
-        )
+        lines = [self.dataset.describe(), f"{counted(n, 'run')}{found}."]
+        if n_resumed := sum(len(block.runs) for block in self.blocks if block.start):
+            lines.append(f"{counted(n_resumed, 'run')} will go on from a stored state.")
+        if self.stages and missing:
+            lines.append(describe_stages(self.stages, self.plan.families))
+        print(*lines, sep="\n", file=file, flush=True)
 
     def train(self, kind: type[Kind], scheduler: Any = None, quiet: bool = False) -> Kind:
         """Train what is missing. Returns all of this sweep's runs, as a `kind` of reader."""
@@ -113,42 +132,37 @@ class Sweep:
 
                 client = stack.enter_context(cluster.connect(scheduler))
             description = record.describe(self.request, self.plan, self.out)
-            store = Writer(self.inventory, description) if self.inventory else Memory(description)
+            memory = Memory(description, self.resumer.kept)
+            store = Writer(self.inventory, description) if self.inventory else memory
+            pool: Pool = partial(run_on_threads, self.trainer, self.needs.workers, self._cores)
             if scheduler is not None:
-                updates = cluster.run_on_cluster(self.dataset, self.blocks, client)
+                name = stack.enter_context(cluster.with_data(client, self.dataset))
+                pool = partial(cluster.run_on_cluster, client, name)
             else:
                 stack.enter_context(one_blas_thread())
-                workers = self.needs.workers
-                updates = run_on_threads(self.trainer, self.blocks, store.done, store.add, workers)
             try:
-                self._collect(updates, store, quiet)
+                with closing(Collector(pool, self._cores, store, self.resumer, quiet)) as collector:
+                    if self.stages:
+                        measure = measure_for(self.plan)
+                        collector.halve(self.plan.families, self.stages, measure, self.inventory)
+                    else:
+                        collector.finish(self.blocks)
             except (KeyboardInterrupt, OSError, MemoryError) as error:
-                if self.folder:
-                    kept = sum(run in store.done for run in self.run_ids)
-                    error.add_note(
-                        f"{kept:,} of {len(self.run_ids):,} runs are safe in {self.out}. "
-                        "The same command goes on from there."
-                    )
+                if self.inventory:
+                    error.add_note(self._what_is_safe(self.inventory))
                 raise
-        source = store if isinstance(store, Memory) else Folders.of(store.inventory)
-        return kind(source, self.run_ids, [description])
+        source = Folders.of(self.inventory) if self.inventory else memory
+        results = kind(source, self.run_ids, [description])
+        if self.stages:
+            len(results)  # reads `runs`, before a later sweep can replace its pruned rows
+        return results
 
-    def _collect(self, updates: Updates, store: Writer | Memory, quiet: bool) -> None:
-        """The bar advances by estimated work, not by runs, so that its time estimate holds."""
-        total = sum(block.seconds for block in self.blocks)
-        n_done, hidden = 0, quiet or not self.blocks or sys.stderr is None
-        interval = 1 if hidden or not sys.stderr.isatty() else 0.1
-        options = {"bar_format": BAR, "smoothing": 0.05, "mininterval": interval, "miniters": 0}
-        try:
-            with closing(updates), tqdm(total=total, disable=hidden, **options) as bar:
-                for update in updates:
-                    if update.tables:
-                        store.add(update.tables)
-                    n_done += update.runs
-                    note = "compiling (only once)" if COMPILING.is_set() else update.note
-                    label = f"{n_done:,}/{len(self.missing):,} runs{note and f', {note}'}"
-                    bar.set_description_str(label, refresh=False)
-                    bar.update(min(update.seconds, total - bar.n))
-                    store.commit_if_due()
-        finally:
-            store.close()
+    def _what_is_safe(self, inventory: Inventory) -> str:
+        done = inventory.homes if self.stages else inventory.finished
+        n_done = sum(run in done for run in self.run_ids)
+        n_begun = sum(run in self.resumer.checkpoints.steps for run in self.run_ids)
+        begun = f", with the states of {n_begun:,} under way" if n_begun else ""
+        return (
+            f"{n_done:,} of {len(self.run_ids):,} runs are safe in {self.out}{begun}. "
+            "The same command goes on from there."
+        )

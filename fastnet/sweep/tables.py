@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastnet.data.dataset import Dataset
+from fastnet.kernels.records import PRUNED
 from fastnet.kernels.simd.machine import CPU
 from fastnet.meanfield.summary import summarise_batches
 from fastnet.plumbing.version import __version__
@@ -54,11 +55,12 @@ def _table(name: str, columns: dict[str, Any]) -> pa.Table:
 
 def _run_columns(block: Block, stack: Stack) -> dict[str, Any]:
     rows = [run.config.as_row() for run in block.runs]
+    is_cut = block.stop < block.timetable.last
     return {
         **{name: [row[name] for row in rows] for name in rows[0]},
         **{name: [getattr(run, name) for run in block.runs] for name in OWN_COLUMNS},
         "n_params": block.n_params,
-        "status": stack.statuses,
+        "status": [PRUNED if is_cut and s == "completed" else s for s in stack.statuses],
         "steps_done": stack.steps,
         "best_step": stack.best_steps,
         "n_logged": stack.n_logged,

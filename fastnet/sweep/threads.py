@@ -3,17 +3,26 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Container, Generator
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
+from fastnet.kernels.simd.jit import COMPILING
+from fastnet.plumbing.cores import SpareCores
 from fastnet.sweep.blocks import Block
-from fastnet.sweep.tables import Tables
-from fastnet.sweep.trainer import Trainer
+from fastnet.sweep.trainer import Outcome, Stop, Trainer
 
 TICK_SECONDS = 0.1
-STOP_SECONDS = 0.3  # a worker that is deep in one huge step is left behind after this
+STOP_SECONDS = 3.0  # a worker that is deep in one huge step is left behind after this
+
+
+class Errands(NamedTuple):
+    """What a pool is given. Once closed, it still hands over what its workers had reached."""
+
+    blocks: list[Block]
+    load: Callable[[Block], Block | None]  # just before training; None if there is no more need
+    take: Callable[[Outcome], None]  # only ever called on the pool's own thread
 
 
 class Update(NamedTuple):
@@ -21,28 +30,18 @@ class Update(NamedTuple):
 
     seconds: float = 0.0  # of estimated work
     runs: int = 0
-    tables: Tables | None = None
     note: str = ""  # why nothing seems to happen
 
 
 Updates = Generator[Update, None, None]
 
 
-class _Stopped(Exception):
-    pass
-
-
-def run_on_threads(
-    trainer: Trainer,
-    blocks: list[Block],
-    done: Container[str],
-    keep: Callable[[Tables], None],
-    workers: int,
-) -> Updates:
-    """Once closed, it hands `keep` the tables that were finished but not yet reported."""
-    waiting, stop = deque(blocks), threading.Event()
-    reports: SimpleQueue[Update | BaseException | None] = SimpleQueue()
+def run_on_threads(trainer: Trainer, workers: int, cores: int, errands: Errands) -> Updates:
+    waiting, stop = deque(errands.blocks), threading.Event()
+    reports: SimpleQueue[Update | Outcome | BaseException | None] = SimpleQueue()
+    workers = min(workers, len(waiting))
     room = threading.Semaphore(4 * workers)  # so that a slow disk cannot fill the memory
+    trainer.cores = spare = SpareCores(cores - workers)
 
     def train(block: Block) -> None:
         left = block.seconds
@@ -50,17 +49,19 @@ def run_on_threads(
         def progress(seconds: float) -> None:
             nonlocal left
             if stop.is_set():
-                raise _Stopped
+                raise Stop
             reports.put(Update(min(seconds, left)))
             left = max(left - seconds, 0)
 
-        taken = all(run.run_id in done for run in block.runs)  # by another sweep into this folder
-        tables = None if taken else trainer(block, progress)
-        reports.put(Update(left, len(block.runs), tables))
+        rest = errands.load(block)
+        while rest and room.acquire() and not stop.is_set():
+            reports.put(outcome := trainer(rest, progress))
+            rest = outcome.rest_of(rest)
+        reports.put(Update(left, len(block.runs)))
 
     def work() -> None:
         try:
-            while room.acquire() and not stop.is_set():
+            while not stop.is_set():
                 try:
                     block = waiting.popleft()
                 except IndexError:
@@ -68,7 +69,7 @@ def run_on_threads(
                 train(block)
         except BaseException as error:
             reports.put(error)
-        trainer.cores.add(1)  # for the runs that are still going
+        spare.add(1)  # for the runs that are still going
         reports.put(None)
 
     threads = [threading.Thread(target=work, daemon=True) for _ in range(workers)]
@@ -82,19 +83,20 @@ def run_on_threads(
                 report = Update()
             if isinstance(report, BaseException):
                 raise report
-            if report is None:
-                workers -= 1
-                continue
-            if report.runs:
+            if isinstance(report, Outcome):
+                errands.take(report)
                 room.release()
-            yield report
+            elif report is None:
+                workers -= 1
+            else:
+                yield report
     finally:
         stop.set()
         room.release(len(threads))
-        deadline = time.monotonic() + STOP_SECONDS
+        deadline = time.monotonic() + (TICK_SECONDS if COMPILING.is_set() else STOP_SECONDS)
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join(max(deadline - time.monotonic(), 0))
         with suppress(Empty):
             while True:
-                if isinstance(report := reports.get_nowait(), Update) and report.tables:
-                    keep(report.tables)
+                if isinstance(report := reports.get_nowait(), Outcome):
+                    errands.take(report)

@@ -2,18 +2,23 @@
 
 import threading
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastnet.data.dataset import Dataset
 from fastnet.plumbing.cores import SpareCores
-from fastnet.sweep.blocks import Block
+from fastnet.store import states
+from fastnet.sweep.blocks import BLOCK_BYTES, Block
 from fastnet.sweep.tables import Tables, block_tables, dataset_columns
 from fastnet.training.baselines import baseline_scores
 from fastnet.training.logbook import Columns
 from fastnet.training.scoring import Scorer
+from fastnet.training.snapshot import Snapshot
 from fastnet.training.stack import Progress, Stack
+
+SHORT_SECONDS = 1.0  # of training that is stopped, and not worth a checkpoint
+States = dict[tuple[str, int], Snapshot]  # by run id and step
 
 
 class Fold:
@@ -23,6 +28,7 @@ class Fold:
         split = dataset.split(number, dtype)
         parts = {"train": split.train, "val": split.val, "test": split.test}
         self.dataset, self.number, self.train = dataset, number, split.train
+        self.preparation = split.preparation
         self.scorers = {
             name: Scorer(rows, dataset.task, dataset.n_outputs)
             for name, rows in parts.items()
@@ -51,6 +57,76 @@ class Fold:
         return {f"{rows}_{name}": v for rows, found in scores.items() for name, v in found.items()}
 
 
+class Stop(Exception):
+    """Raised by a call of `Progress`, for training to hand in what it has reached."""
+
+
+class Outcome(NamedTuple):
+    tables: Tables | None  # None while the block is unfinished
+    kept: States
+    checkpoints: States
+
+    def rest_of(self, block: Block) -> Block | None:
+        if self.tables:
+            return None
+        reached = {run_id: state for (run_id, _), state in self.checkpoints.items()}
+        keep = {
+            run: [s for s in steps if (run, s) not in self.kept]
+            for run, steps in block.keep.items()
+        }
+        start = max(block.start, sum(step for _, step in self.checkpoints) // len(block.runs))
+        return block._replace(start=start, states={**block.states, **reached}, keep=keep)
+
+
+class _Visit:
+    """One call of a trainer on a block: its clock, and the states that go in and out."""
+
+    def __init__(self, block: Block, stack: Stack, started: float, progress: Progress) -> None:
+        self._block, self._stack, self._started, self._progress = block, stack, started, progress
+        self._seconds_before = np.zeros(len(block.runs))
+        for number, run in enumerate(block.runs if block.states else ()):
+            if state := block.states.get(run.run_id):
+                stack.restore(number, state)
+                self._seconds_before[number] = state.seconds
+        self._steps_before = stack.steps
+
+    @property
+    def _elapsed(self) -> float:
+        return time.perf_counter() - self._started
+
+    @property
+    def is_long(self) -> bool:
+        return self._elapsed > min(SHORT_SECONDS, states.CHECKPOINT_SECONDS)
+
+    def watch(self, seconds: float) -> None:
+        self._progress(seconds)
+        if self._elapsed > states.CHECKPOINT_SECONDS and "running" in self._stack.statuses:
+            raise Stop
+
+    def seconds(self) -> np.ndarray:
+        """By run. They share this visit's time by their steps."""
+        steps = self._stack.steps - self._steps_before + 1
+        return self._seconds_before + self._elapsed * steps / steps.sum()
+
+    def kept(self, step: int, fold: Fold) -> States:
+        seconds, preparation = self.seconds().tolist(), fold.preparation.to_json()
+        return {
+            (run.run_id, step): self._stack.snapshot(k)._replace(
+                seconds=seconds[k], preparation=preparation
+            )
+            for k, run in enumerate(self._block.runs)
+            if step in self._block.keep[run.run_id]
+        }
+
+    def checkpoints(self) -> States:
+        seconds, steps = self.seconds().tolist(), self._stack.steps.tolist()
+        return {
+            (run.run_id, steps[k]): self._stack.snapshot(k)._replace(seconds=seconds[k])
+            for k, run in enumerate(self._block.runs)
+            if steps[k]
+        }
+
+
 class Trainer:
     """Trains blocks on one data set, from any number of threads."""
 
@@ -76,13 +152,32 @@ class Trainer:
         stack.calibrate(self.fold(block).train.x, block.timetable.batch)
         return stack
 
-    def __call__(self, block: Block, progress: Progress | None = None) -> Tables:
-        fold, task = self.fold(block), self.dataset.task
-        started = time.perf_counter()
-        stack = self.started(block)
+    def __call__(self, block: Block, progress: Progress) -> Outcome:
+        """It comes back with no tables if `progress` raises Stop, and at times in a long block."""
+        fold, started = self.fold(block), time.perf_counter()
+        stack, task = self.started(block), self.dataset.task
         stack.begin(stack.configs, block.timetable, task, fold.train, fold.scorers.get("val"))
-        stack.advance(progress=progress)
-        results = fold.final_scores(stack, progress)
-        share = (stack.steps + 1) / (stack.steps + 1).sum()
-        results["seconds"] = (time.perf_counter() - started) * share
-        return block_tables(block, stack, fold.columns | results, fold.train.x)
+        visit = _Visit(block, stack, started, progress)
+        kept: States = {}
+        try:
+            for step in sorted(
+                {s for steps in block.keep.values() for s in steps if s <= block.stop}
+            ):
+                stack.advance(step, visit.watch)
+                kept |= visit.kept(step, fold)
+                if len(kept) * block.state_bytes > BLOCK_BYTES and step < block.stop:
+                    raise Stop
+            stack.advance(block.stop, visit.watch)
+        except Stop:
+            return Outcome(None, kept, visit.checkpoints() if visit.is_long or kept else {})
+        is_rung = block.pause is not None
+        checkpoints = visit.checkpoints() if is_rung or visit.is_long else {}
+        if is_rung:
+            stack.cut_short(block.stop)
+        try:
+            stack.advance(progress=progress)
+            results = fold.final_scores(stack, progress) | {"seconds": visit.seconds()}
+        except Stop:
+            return Outcome(None, kept, checkpoints)
+        tables = block_tables(block, stack, fold.columns | results, fold.train.x)
+        return Outcome(tables, kept, checkpoints if is_rung else {})

@@ -8,6 +8,7 @@ from fastnet.settings.config import Config
 from fastnet.training.timetable import Timetable
 
 ALWAYS_FITS = 2**26  # asking the system would take longer than a small call's work
+ARRAY_BYTES = 260  # that each array takes besides its numbers, in memory or in a file
 TABLE_COPIES = 4  # the log, its columns, and the writer's buffers
 
 
@@ -20,6 +21,12 @@ def run_bytes(layout: CopyLayout, timetable: Timetable, n_copies: int, n_scored:
     """What each run of a stack adds."""
     numbers = n_copies * layout.size + 2 * n_scored * layout.sizes[-1]
     return numbers * layout.dtype.itemsize + TABLE_COPIES * log_bytes(layout, timetable)
+
+
+def state_bytes(layout: CopyLayout, n_copies: int) -> int:
+    """Of a snapshot, without its log."""
+    each_array = 2 * len(layout.shapes) * ARRAY_BYTES
+    return n_copies * (layout.n_params * layout.dtype.itemsize + each_array)
 
 
 def stack_bytes(layout: CopyLayout, batch: int) -> int:

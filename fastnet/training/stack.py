@@ -23,6 +23,7 @@ from fastnet.training import cost, initialize, logbook
 from fastnet.training.initialize import Scales
 from fastnet.training.logbook import Columns
 from fastnet.training.scoring import Scorer, Scores, set_worst
+from fastnet.training.snapshot import Snapshot
 from fastnet.training.timetable import Timetable
 
 Progress = Callable[[float], None]  # told of seconds of estimated work; may raise to stop it
@@ -40,13 +41,6 @@ FRESH |= {"status": RUNNING, "best_step": -1, "best_loss": 0, "suspect": -1}
 
 def n_copies(config: Config) -> int:
     return MOMENTS + config.optimizer.n_states + bool(config["patience"])
-
-
-class Snapshot(NamedTuple):
-    """One run, in plain arrays and numbers that mean the same on every processor."""
-
-    arrays: dict[str, np.ndarray]  # weights_1, first_weights_1, state0_weights_1, ..., log_curves
-    counters: dict[str, float]
 
 
 class _Course(NamedTuple):
@@ -92,6 +86,8 @@ class Stack:
         self.val_scores: Scores = {}  # final, once every run has ended
         self.cores: SpareCores | None = None  # for large networks to borrow; else the process's
         self._course: _Course | None = None
+        self._is_finished = False
+        self._named_views: dict[str, dict[str, np.ndarray]] = {}  # by prefix; of all the runs
         self._idle_engines: list[Engine] = []
         self._last_probe: dict[tuple[object, ...], tuple[np.ndarray, _Course]] = {}
 
@@ -190,7 +186,7 @@ class Stack:
         if timetable.first == 0:
             self._copy(FIRST)[:] = self._copy(LIVE)
         self.configs, self.val_scores, self._last_probe = configs, {}, {}
-        self.epoch_shape = len(train.x), timetable.batch
+        self.epoch_shape, self._is_finished = (len(train.x), timetable.batch), False
 
     def end(self) -> None:
         """Let go of the course's rows, logs and scratch space."""
@@ -251,7 +247,7 @@ class Stack:
         A pause changes no bit of what follows.
         """
         runs, course = self._records, self.course
-        if not (runs["status"] == RUNNING).any():
+        if self._is_finished:
             return
         pause = course.timetable.last + 1 if step is None else step
         seconds = cost.step_seconds(self.layout, course.timetable.batch, self.configs[0].optimizer)
@@ -268,6 +264,14 @@ class Stack:
                 progress(seconds * steps)
         if not (runs["status"] == RUNNING).any():
             self._finish(progress)
+
+    def cut_short(self, step: int) -> None:
+        """Make the step at which the runs are paused the last of their course."""
+        course, going = self.course, self._records[self._records["status"] == RUNNING]
+        require((going["step"] == step).all(), "the step to end at")
+        if len(going):
+            course.logs.marks[going["n_logged"][0] :] = step, bool(self.configs[0]["patience"])
+            course.engine.set(last_step=step)
 
     def _way_back(self) -> Callable[[np.ndarray], None]:
         """A call that puts some runs back where they are now, to go on with care.
@@ -308,6 +312,7 @@ class Stack:
         self.mark_diverged(~np.isfinite(self._copy(LIVE)).all(axis=1))
         if self.course.val:
             self.val_scores = self.score(self.course.val, progress)
+        self._is_finished = True
 
     def mark_diverged(self, which: np.ndarray) -> None:
         self._records["status"][which] = DIVERGED
@@ -386,19 +391,31 @@ class Stack:
 
     # Storing
 
-    def _stored_views(self, run: int, is_trained: bool) -> Iterator[tuple[str, np.ndarray]]:
+    def _stored_views(self, run: int, record: np.void) -> Iterator[tuple[str, np.ndarray]]:
         copies = {"": LIVE}
-        if is_trained or self._course:
+        if record["step"] or self._course:
             n_states = self.configs[0].optimizer.n_states
             copies |= {"first_": FIRST} | {f"state{k}_": MOMENTS + k for k in range(n_states)}
         if self._course and self.configs[0]["patience"]:
             copies["best_"] = BEST
         for prefix, copy in copies.items():
-            for kind, arrays in self.layout.views(self._copy(copy)[run])._asdict().items():
-                yield from ((f"{prefix}{kind}_{k}", array) for k, array in enumerate(arrays, 1))
+            if prefix not in self._named_views:
+                self._named_views[prefix] = {
+                    f"{prefix}{kind}_{k}": array
+                    for kind, arrays in self.layout.views(self._copy(copy))._asdict().items()
+                    for k, array in enumerate(arrays, 1)
+                }
+            yield from ((name, array[run]) for name, array in self._named_views[prefix].items())
         if self._course:
-            _, *by_run = self._course.logs._asdict().items()
-            yield from ((f"log_{name}", array[run]) for name, array in by_run)
+            logs, so_far = self._course.logs, (run, slice(record["n_logged"]))
+            yield from {
+                "log_curves": logs.curves[so_far],
+                "log_layers": logs.layers[so_far],
+            }.items()
+            yield from {
+                "first_rows": logs.first_rows[run],
+                "first_errors": logs.first_errors[run],
+            }.items()
 
     def _counter_names(self) -> tuple[str, ...]:
         return (*COUNTERS, *FRESH) if self._course else COUNTERS
@@ -406,11 +423,12 @@ class Stack:
     def snapshot(self, run: int) -> Snapshot:
         """On a course, it also holds the run's logs and its place in them."""
         record = self._records[run]
-        arrays = {name: view.copy() for name, view in self._stored_views(run, record["step"] > 0)}
+        arrays = {name: view.copy() for name, view in self._stored_views(run, record)}
         return Snapshot(arrays, {name: record[name].item() for name in self._counter_names()})
 
     def restore(self, run: int, snapshot: Snapshot) -> None:
-        """Into a stack of the same shape, on the same course if the snapshot was on one.
+        """Into a stack of the same shape, and if the snapshot was on a course, on one that
+        has been the same so far.
 
         Raises ValueError or KeyError, and changes nothing, if the snapshot does not fit.
         """
@@ -421,7 +439,7 @@ class Stack:
             self.epoch_shape[0], 1
         ):
             raise ValueError("its counters are out of range")
-        views = dict(self._stored_views(run, record["step"][0] > 0))
+        views = dict(self._stored_views(run, record[0]))
         for name, view in views.items():
             array = snapshot.arrays[name]
             if (array.shape, array.dtype.name) != (view.shape, view.dtype.name):
