@@ -14,6 +14,7 @@ from fastnet.settings.table import SWEPT
 
 FLAGS, LABELS, QUANTITIES = range(3)  # what targets are: 0 or 1, a class's number, or any number
 STATUSES = ("running", "completed", "stopped", "diverged")
+PRUNED = "pruned"  # in `runs`, for one that halving cut short. A later sweep may replace its rows.
 # A run is SPOILT if its backward pass took a step on a gradient that proved infinite.
 RUNNING, COMPLETED, STOPPED, DIVERGED, SPOILT = range(len(STATUSES) + 1)
 # Every number that may differ between the runs of a stack is a field of `Run`, and 0 if unset.
