@@ -96,18 +96,19 @@ def loss_and_delta(net: Net, piece: Piece, batch: int, y_columns: int) -> float:
         weights = y + (y_columns - 1) * stride
     if has_labels and not net.plan.is_squared_error:
         return _softmax(z, y, weights, delta, outputs, piece, 1 / batch)
-    losses, share = widen(splat(z, 0)), 1 / (batch * outputs)
+    is_squared, share = net.plan.is_squared_error, 1 / (batch * outputs)
+    squares, entropies = widen(splat(z, 0)), widen(splat(z, 0))
     for k in range(outputs):
         for j in range(0, count, lanes(z)):
             at, weight = k * stride + j, load(weights + j)
             target = _one_hot(load(y + j), k) if has_labels else load(y + at)
-            if net.plan.is_squared_error:
+            if is_squared:
                 error = load(z + at) - target
                 wide = widen(keep(error, count - j))
-                losses += wide * (wide * widen(weight))
+                squares += wide * (wide * widen(weight))
                 error += error
             else:
                 loss, error = _sigmoid_term(load(z + at), target)
-                losses += widen(keep(loss * weight, count - j))
+                entropies += widen(keep(loss * weight, count - j))
             store(delta + at, keep(error * (weight * share), count - j))
-    return total(losses) / outputs
+    return total(squares if is_squared else entropies) / outputs

@@ -91,7 +91,7 @@ class Network:
 
     @property
     def parameters(self) -> Parameters:
-        """Weights and biases, and the norms' gammas, betas and running statistics."""
+        """Weights and biases, the norms' gammas, betas and running statistics, and learned scales."""
         return self._parameters
 
     @property
@@ -157,7 +157,8 @@ class Network:
     def forward(self, x: ArrayLike) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Every layer's z = W h + b and its activation, each (samples, units), in evaluation mode.
 
-        The output layer is linear, so its activation is its z. Activations come before any skip.
+        The output layer is linear, so its activation is its z. Activations come before any skip,
+        and the z of a pre-activation block includes its own.
 
         Args:
             x: Rows, as `predict` takes them.

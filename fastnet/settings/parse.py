@@ -87,13 +87,17 @@ def batch_size(value: Any) -> int | str:
         raise ValueError(f'{error}, or "full"') from None
 
 
-def branch_scale(value: Any) -> str:
+def branch_scale(value: Any) -> float | str:
     if (name := str(value).replace(" ", "").lower()) in NAMED_SCALES:
         return name
     try:
-        return f"{number(0)(value):.14g}"
+        return number(0)(value)
     except ValueError as error:
         raise ValueError(f"{error}, or one of {', '.join(NAMED_SCALES)}") from None
+
+
+def spell_scale(scale: float | str) -> str:
+    return scale if isinstance(scale, str) else f"{scale:.14g}"
 
 
 def dtype(value: Any) -> str:

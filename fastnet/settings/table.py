@@ -134,7 +134,8 @@ MODEL = _group(
     Setting("branch_scale", str, parse.branch_scale, "1",
             "With residual, a factor on what each block adds: a number, 1/sqrt(depth), 1/depth, or "
             "learned from 0.",
-            off="1", applies=lambda residual: residual, stacked=True, accepts="float | str"),
+            off="1", applies=lambda residual: residual, stacked=True,
+            spell=parse.spell_scale, accepts="float | str"),
     Setting("dropout", float, number(0, 1), 0.0, "Share of activations zeroed in training.",
             off=0.0, applies=_has_hidden_layers),
     Setting("parametrization", str, one_of("parametrization", ("standard", "mup")), "standard",
