@@ -17,12 +17,12 @@ from fastnet.catalogue.optimizers import MAX_STATES, Optimizer, Step
 from fastnet.catalogue.schedules import SCHEDULES
 from fastnet.kernels import muon, propagate, update
 from fastnet.kernels.norms import KERNELS
-from fastnet.kernels.records import COEFFICIENTS, Plan, Run
+from fastnet.kernels.records import Plan, Run
 from fastnet.kernels.simd.jit import callback, kernel
 from fastnet.kernels.simd.kinds import kinds_of
 from fastnet.kernels.simd.team import Share, posted_arguments
 from fastnet.kernels.simd.types import Pointer, WordPointer
-from fastnet.kernels.simd.vectors import fields_of, lanes, lanewise, load, store
+from fastnet.kernels.simd.vectors import address, first_of, lanes, lanewise, load, store
 from fastnet.kernels.update import Move
 from fastnet.plumbing.digest import digest
 
@@ -91,7 +91,7 @@ def schedule_address(name: str) -> int:
 
 @cache
 def optimizer_address(optimizer: Optimizer, dtype: np.dtype) -> int:
-    n_states, names = optimizer.n_states, COEFFICIENTS[: len(optimizer.parts[0].outputs)]
+    n_states, n_coefficients = optimizer.n_states, len(optimizer.parts[0].outputs)
 
     def whole_rule(p: Values, g: Values, clip: Values, *others: Values) -> tuple[Values, ...]:
         """others: a `Step`, MAX_STATES states, and the coefficients."""
@@ -104,13 +104,13 @@ def optimizer_address(optimizer: Optimizer, dtype: np.dtype) -> int:
             new = np.where(step.lr == 0, p, new)
         return new, *moved, p  # never a lone value
 
-    n_inputs = 6 + MAX_STATES + len(names)
-    rule, coefficients_of = lanewise(whole_rule, n_inputs), fields_of(names)
+    n_inputs = 6 + MAX_STATES + n_coefficients
+    rule, coefficients_at = lanewise(whole_rule, n_inputs), first_of(n_coefficients)
 
     def optimize(move: Move, plan: Plan, run: Run) -> None:
         block, to_states, to_next = move.block, plan.moments, plan.copy_size
         step = move.gradient_factor, run.updates + 1, move.lr, move.weight_decay
-        coefficients = coefficients_of(run)
+        coefficients = coefficients_at(address(run.coefficients))
         for row in range(block.rows):
             p = move.state + (block.start + row * block.stride)
             g = move.gradient.start + row * move.gradient.stride
@@ -122,4 +122,4 @@ def optimizer_address(optimizer: Optimizer, dtype: np.dtype) -> int:
                 for k in range(n_states):
                     store(state + k * to_next, new[k + 1])
 
-    return address_of(optimize, dtype, (Formula.record(whole_rule, n_inputs), names))
+    return address_of(optimize, dtype, (Formula.record(whole_rule, n_inputs), n_inputs))

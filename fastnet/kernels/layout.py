@@ -64,8 +64,9 @@ class CopyLayout:
         self.dtype = np.dtype(config["dtype"])
         self.lanes = VECTOR_BYTES // self.dtype.itemsize
         self.norm, self.activations = config.norm, config.layer_activations
-        possible = skipped_layers(config["block"], self.sizes[:-1])
-        self.skips = [config["residual"] and is_possible for is_possible in possible]
+        self.skips = [False] * len(config.widths)
+        if config["residual"]:
+            self.skips = skipped_layers(config["block"], self.sizes[:-1])
         self.joins_zs = config["block"] == PRE_ACTIVATION
         self.fixed_scale = fixed_scale(config["branch_scale"], len(config.widths))
         self.is_squared_error = config["criterion"] == "squared_error"
@@ -120,8 +121,14 @@ class CopyLayout:
         by_unit = tuple(map(weights, self.layers)), *map(vectors, places)
         return Parameters._make((*by_unit, vectors("learned_scale", 1)))
 
+    def treats_all_alike(self, optimizer: Optimizer, ends_apart: bool) -> bool:
+        """ends_apart: whether the first or the last layer has a rate of its own in some run."""
+        return self.width_ratio == 1 and not (ends_apart or optimizer.orthogonalizes)
+
     def groups(self, optimizer: Optimizer, ends_apart: bool) -> np.ndarray:
-        """The stretches that share a rule and a learning rate. Most runs have only one."""
+        """The stretches that share a rule and a learning rate."""
+        if self.treats_all_alike(optimizer, ends_apart):
+            return np.array([(0, self.trained_size, 1.0, NEITHER_END, -1)], Group.dtype)
         ends = {0: INPUT_END, len(self.activations): OUTPUT_END} if ends_apart else {}
         starts: list[int] = []
         kinds: list[tuple[float, int, int]] = []

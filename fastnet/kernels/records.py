@@ -5,7 +5,7 @@ is that of a function from `callbacks`.
 """
 
 from collections.abc import Mapping
-from typing import ClassVar, Protocol, TypeVar
+from typing import ClassVar, NewType, Protocol, TypeVar
 
 import numpy as np
 
@@ -23,9 +23,11 @@ RUN_SETTINGS = {
     for name, setting in SWEPT.items()
     if setting.column in (int, float, bool) and not setting.stacked
 }
-# So is what the optimizer's rule derives from its hyperparameters.
-COEFFICIENTS = tuple(f"coefficient_{k}" for k in range(MAX_COEFFICIENTS))
 NEITHER_END, INPUT_END, OUTPUT_END = range(3)
+
+
+Coefficients = NewType("Coefficients", np.ndarray)
+_FIELD_KINDS: dict[object, str] = {float: "f8", Coefficients: f"({MAX_COEFFICIENTS},)f8"}
 
 
 class Record:
@@ -35,7 +37,7 @@ class Record:
 
     def __init_subclass__(cls, also: Mapping[str, object] | None = None) -> None:
         fields = cls.__annotations__ | dict(also or {})
-        kinds = [(name, "f8" if kind is float else "i8") for name, kind in fields.items()]
+        kinds = [(name, _FIELD_KINDS.get(kind, "i8")) for name, kind in fields.items()]
         cls.dtype = np.dtype(kinds, align=True)
 
 
@@ -157,11 +159,12 @@ class Group(Record):
     muon_layer: int  # the layer whose weights it is, if they take Muon's step; else -1
 
 
-class Run(Record, also=RUN_SETTINGS | dict.fromkeys(COEFFICIENTS, float)):
+class Run(Record, also=RUN_SETTINGS):
     """With its state, all that a run needs to go on."""
 
     seed: int
     schedule: int  # an address
+    coefficients: Coefficients  # what the optimizer's rule derives from its hyperparameters
     status: int
     step: int
     updates: int  # by this optimizer

@@ -25,7 +25,7 @@ from fastnet.settings.config import override, parse_single, resolve
 from fastnet.settings.keywords import document, takes
 from fastnet.settings.table import MODEL, SETTINGS, SWEPT
 from fastnet.training import initialize, memory
-from fastnet.training.objective import sample_weights
+from fastnet.training.objective import as_logits, sample_weights
 from fastnet.training.scoring import Scorer
 from fastnet.training.timetable import Timetable
 
@@ -91,7 +91,7 @@ class Network:
 
     @property
     def parameters(self) -> Parameters:
-        """Weights and biases, the norms' gammas, betas and running statistics, and learned scales."""
+        """Weights and biases, the norms' gammas, betas and running values, and learned scales."""
         return self._parameters
 
     @property
@@ -141,7 +141,11 @@ class Network:
         return features
 
     def _outputs(self, x: Any) -> np.ndarray:
-        return self._stack.logits(self._features(x), self._prepared().task)
+        """Logits, or quantities."""
+        outputs = self._stack.outputs(self._features(x))[0].T
+        if self._stack.layout.is_squared_error and (task := self._prepared().task) != "regression":
+            return as_logits(outputs, task)
+        return outputs
 
     def prepare(self, x: ArrayLike) -> np.ndarray:
         """x as the first layer sees it. A sweep's network encodes, imputes and scales it.

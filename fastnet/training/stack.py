@@ -22,7 +22,7 @@ from fastnet.settings.config import Config
 from fastnet.training import cost, initialize, logbook
 from fastnet.training.initialize import Scales
 from fastnet.training.logbook import Columns
-from fastnet.training.objective import as_logits, balancing_weights, row_weights
+from fastnet.training.objective import balancing_weights, row_weights
 from fastnet.training.scoring import Scorer, Scores, set_worst
 from fastnet.training.snapshot import Snapshot
 from fastnet.training.timetable import Timetable
@@ -223,16 +223,12 @@ class Stack:
         layout, config = self.layout, configs[0]
         optimizer = config.optimizer
         engine = Engine(layout, layout.piece_for(timetable.batch), task, optimizer=optimizer)
-        for name in records.RUN_SETTINGS:
-            runs[name] = [config[name] or 0 for config in configs]
-        ends_apart = bool(((runs["input_lr_scale"] != 1) | (runs["output_lr_scale"] != 1)).any())
+        ends_apart = any(c["input_lr_scale"] != 1 or c["output_lr_scale"] != 1 for c in configs)
         engine.set(
             first=FIRST * layout.size,
             moments=MOMENTS * layout.size,
             best=self._states.shape[1] + BEST * layout.size,
-            treats_all_alike=not (
-                layout.width_ratio != 1 or ends_apart or optimizer.orthogonalizes
-            ),
+            treats_all_alike=layout.treats_all_alike(optimizer, ends_apart),
             batch=timetable.batch,
             shortest_batch=timetable.shortest_batch,
             last_step=timetable.last,
@@ -246,10 +242,11 @@ class Stack:
         marks = timetable.marks(validate_last=bool(config["patience"]))
         logs = logbook.new_logs(len(runs), marks, layout.sizes, timetable.batch)
 
-        by_run = list(zip(*(runs[name].tolist() for name in optimizer.hyperparameters)))
-        derived = {values: coefficients(optimizer, *values) for values in set(by_run)}
-        for name, column in zip(records.COEFFICIENTS, zip(*map(derived.get, by_run))):
-            runs[name] = column
+        for name in records.RUN_SETTINGS:
+            runs[name] = [config[name] or 0 for config in configs]
+        by_run = ([config[name] for name in optimizer.hyperparameters] for config in configs)
+        derived = [coefficients(optimizer, *values) for values in by_run]
+        runs["coefficients"][:, : len(derived[0])] = derived
         runs["total_steps"] = [config["total_steps"] or timetable.last for config in configs]
         runs["schedule"] = [callbacks.schedule_address(config["schedule"]) for config in configs]
         for name, value in FRESH.items():
@@ -394,12 +391,6 @@ class Stack:
         outputs = self._infer(engine, engine.samples(x)).outputs
         self._idle_engines.append(engine)
         return outputs
-
-    def logits(self, x: np.ndarray, task: str, run: int = 0) -> np.ndarray:
-        """(rows, outputs), from which predictions follow in the same way under either criterion."""
-        outputs = self.outputs(x)[run].T
-        is_converted = self.layout.is_squared_error and task != "regression"
-        return as_logits(outputs, task) if is_converted else outputs
 
     def layer_values(self, x: np.ndarray, run: int = 0) -> tuple[list[np.ndarray], ...]:
         """Every layer's z, and every layer's a: each (rows, units), in evaluation mode."""

@@ -273,18 +273,15 @@ def vector_at(target: Kind, product: Kind, *others: Kind) -> Definition:
     return _call(product[product.fields.index("c")][0].vector, (product, *others))
 
 
-def fields_of(names: tuple[str, ...]) -> Instruction:
-    """A primitive that gives these fields of a record, as a tuple."""
+def first_of(count: int) -> Instruction:
+    """A primitive that gives so many values from a pointer on, as a tuple."""
 
-    def define(record: Kind) -> Definition:
-        kinds = [record.typeof(name) for name in names]
+    def define(pointer: Kind) -> Definition:
+        kind = types.Tuple([pointer.dtype] * count)
 
-        def emit(b: Builder, value: Value) -> Value:
-            fields = [
-                b.context.get_getattr(record, n)(b.context, b, record, value, n) for n in names
-            ]
-            return b.context.make_tuple(b, types.Tuple(kinds), fields)
+        def emit(b: Builder, start: Value) -> Value:
+            return b.context.make_tuple(b, kind, [b.load(move(b, start, k)) for k in range(count)])
 
-        return types.Tuple(kinds), emit
+        return kind, emit
 
     return primitive(define)
