@@ -34,6 +34,8 @@ TABLES = {
     "commands": ("sweeps", "commands", 2, {}),
     "scale": ("sweeps", "scale", 2, {}),
     "growth": ("growth", "tenfold", 2, {}),
+    "halving": ("searching", "halving", 2, {}),
+    "optuna": ("searching", "beside_optuna", 2, {}),
     "networks": ("networks", "calls", 1, {}),
     "loading": ("loading", "large_csv", 2, {}),
     "reading": ("reading", "steps", 2, {}),

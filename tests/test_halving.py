@@ -38,18 +38,22 @@ def halved(tmp_path_factory):
 
 
 def test_the_rungs():
-    assert [tuple(stage) for stage in stages(500, 3)] == [(27, 500, 167), (9, 167, 56), (3, 56, 19)]
-    assert [tuple(stage) for stage in stages(4, 3)] == [(3, 4, 2)]
+    assert stages(500, 3) == [(27, 500, 167), (13, 167, 56), (6.2, 56, 19), (3, 19, 7)]
+    assert stages(20, 3) == [(9, 20, 7), (3, 7, 3)]
+    assert stages(4, 3) == [(3, 4, 2)]
     assert stages(1, 3) == stages(500, None) == []
 
 
 def test_who_goes_on_follows_from_the_full_grids_curves(full, halved):
     runs, curves = stored(full)["runs"].set_index("run_id"), stored(full)["curves"]
     alive, wanted = set(runs.config_id), {}
-    for step, n_going_on in (5, 11), (15, 4), (45, 2):
-        lowest = curves[curves.step <= step].groupby("run_id").val_loss.min()
-        lowest[runs.status == "diverged"] = np.inf
-        means = lowest.groupby(runs.config_id).mean()[sorted(alive)]
+    for step, n_going_on in (15, 11), (45, 4):
+        losses = curves[curves.step == step].set_index("run_id").val_loss
+        means = (
+            losses.reindex(runs.index, fill_value=np.inf)
+            .groupby(runs.config_id)
+            .mean()[sorted(alive)]
+        )
         alive = set(means.nsmallest(n_going_on).index)
         wanted |= dict.fromkeys(set(means.index) - alive, step)
     got = stored(halved)["runs"].query("status != 'diverged'")
@@ -62,7 +66,7 @@ def test_a_pruned_run_has_the_rows_of_one_that_short(tmp_path, halved):
     pruned, short = stored(halved), stored(tmp_path)
     keys = ["depth", "activation", "lr", "seed"]
     pairs = pruned["runs"].query("steps_done == 15").merge(short["runs"], on=keys)
-    assert len(pairs) == 2 * 7
+    assert len(pairs) == 2 * (32 - 11 - 4)  # four configurations diverge
     assert pairs.val_loss_x.tolist() == pairs.val_loss_y.tolist()
     for table in "curves", "layers":
         ours = pruned[table].set_index("run_id").loc[pairs.run_id_x]
@@ -158,9 +162,9 @@ def test_folds_and_other_lengths_and_no_validation():
 
 
 def test_the_command_says_what_it_will_do(tmp_path, capsys):
-    words = f"--data moons --lr logspace(1e-4,0.1,10) --steps 90 --halving 3 --out {tmp_path}"
+    words = f"--data moons --lr logspace(1e-4,0.1,20) --steps 90 --halving 3 --out {tmp_path}"
     assert main([*words.split(), "--no-figures"]) == 0
-    assert "go on: 4 after step 10, 2 after step 30." in capsys.readouterr().out
+    assert "go on: 7 after step 10, 3 after step 30." in capsys.readouterr().out
     assert main([*words.split(), "--shard", "1/2"]) == 2
     assert "cannot be combined with shard" in capsys.readouterr().err
-    assert pd.read_parquet(tmp_path / "runs").status.value_counts()["completed"] == 6
+    assert pd.read_parquet(tmp_path / "runs").status.value_counts()["completed"] == 9

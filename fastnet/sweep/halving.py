@@ -20,14 +20,15 @@ from fastnet.sweep.blocks import Block
 from fastnet.sweep.plan import Plan
 from fastnet.sweep.tables import Tables
 
-EARLIEST = 32  # no rung comes before one part in so many of a run, unless it is the only one
+EARLIEST = 27  # no rung comes before one part in so many of a run, unless it is the only one
+FEWEST_FINISHING = 81  # one configuration in so many
 RELEASE_SECONDS = 1.0  # between handing on the rows of pruned runs
 
 
 class Stage(NamedTuple):
     """Configurations train for one part in `parts` of their length, and `n_going_on` do more."""
 
-    parts: int
+    parts: float
     n_entering: int
     n_going_on: int
 
@@ -36,20 +37,21 @@ def stages(n_configurations: int, halving: int | None) -> list[Stage]:
     if not halving or n_configurations == 1:
         return []
     n_rungs = 1
-    while halving ** (n_rungs + 1) <= min(EARLIEST, n_configurations):
+    while halving ** (n_rungs + 1) <= min(FEWEST_FINISHING, n_configurations / 2):
         n_rungs += 1
     counts = [-(-n_configurations // halving**k) for k in range(n_rungs + 1)]
-    return [Stage(halving ** (n_rungs - k), *counts[k : k + 2]) for k in range(n_rungs)]
+    parts = np.geomspace(max(min(halving**n_rungs, EARLIEST), halving), halving, n_rungs).round(1)
+    return [Stage(float(parts[k]), *counts[k : k + 2]) for k in range(n_rungs)]
 
 
 def paused(family: Block, stage: Stage) -> Block:
-    return family._replace(pause=-(-family.timetable.last // stage.parts))
+    return family._replace(pause=math.ceil(family.timetable.last / stage.parts))
 
 
 def describe_stages(stages: list[Stage], families: list[Block]) -> str:
     lengths = {family.timetable.last for family in families}
     rungs = [
-        f"step {paused(families[0], stage).pause:,}" if len(lengths) == 1 else f"1/{stage.parts}"
+        f"step {paused(families[0], stage).pause:,}" if len(lengths) == 1 else f"1/{stage.parts:g}"
         for stage in stages
     ]
     counts = joined(f"{stage.n_going_on:,} after {rung}" for stage, rung in zip(stages, rungs))
@@ -62,18 +64,15 @@ def measure_for(plan: Plan) -> str:
     return "val_loss" if has_validation and "train" not in (plan.rank_by or "") else "train_loss"
 
 
-def standings_of(tables: Tables, measure: str) -> dict[str, float]:
-    """By run; lower is better. A validation loss counts at its lowest so far."""
-    runs = tables["runs"]
-    ids, values = runs["run_id"].to_pylist(), runs[measure].to_numpy()
-    if measure == "val_loss":
-        lowest = tables["curves"].group_by("run_id").aggregate([("val_loss", "min")])
-        places = pc.index_in(runs["run_id"], lowest["run_id"])
-        so_far = np.fmin(values, lowest["val_loss_min"].take(places).to_numpy())
-        values = np.where(np.isfinite(values), so_far, np.inf)
-    elif not measure.endswith("loss"):
-        values = -values
-    return dict(zip(ids, np.nan_to_num(values, nan=np.inf, posinf=np.inf, neginf=-np.inf).tolist()))
+def standings_of(runs: pa.Table, measure: str) -> dict[str, float]:
+    """By run; lower is better.
+
+    The loss at the rung, since the lowest so far would favour runs that go on to overfit.
+    """
+    values = runs[measure].to_numpy() * (1 if measure.endswith("loss") else -1)
+    return dict(
+        zip(runs["run_id"].to_pylist(), np.where(np.isnan(values), np.inf, values).tolist())
+    )
 
 
 class Rung:
@@ -122,7 +121,7 @@ class Rung:
 
     def add(self, tables: Tables) -> None:
         """Rows that end at this rung."""
-        found = standings_of(tables, self._measure)
+        found = standings_of(tables["runs"], self._measure)
         self._known.update((self._keys[run], value) for run, value in found.items())
         self.unmeasured -= found.keys()
         self._held.append(tables)
