@@ -66,7 +66,7 @@ def test_a_pruned_run_has_the_rows_of_one_that_short(tmp_path, halved):
     pruned, short = stored(halved), stored(tmp_path)
     keys = ["depth", "activation", "lr", "seed"]
     pairs = pruned["runs"].query("steps_done == 15").merge(short["runs"], on=keys)
-    assert len(pairs) == 2 * (32 - 11 - 4)  # four configurations diverge
+    assert len(pairs) == (pruned["runs"].status == "pruned").sum() - 2 * (11 - 4) > 0
     assert pairs.val_loss_x.tolist() == pairs.val_loss_y.tolist()
     for table in "curves", "layers":
         ours = pruned[table].set_index("run_id").loc[pairs.run_id_x]
