@@ -61,7 +61,7 @@ def _propagate(
     With an `lr`, the backward pass takes the step.
     """
     plan, work, last = net.plan, net.work, net.layers[net.plan.n_layers - 1]
-    dropout_key = mix(mix(mix(0, run.seed), DROPOUT), run.step)
+    dropout_key = mix(mix(mix(0, run.seed), DROPOUT), run.step) if run.dropout else 0
     counting_zeros = measuring or run.step % PIECES_PER_COUNT == 1
     mode = Mode(True, measuring, counting_zeros, run.dropout, dropout_key)
     loss, checksum = 0.0, 0.0

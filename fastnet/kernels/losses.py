@@ -72,7 +72,7 @@ def _softmax(
             store(delta + (c * stride + j), weight)
         rest = others + (n_top - 1)
         log_mass, inverse = _softmax_mass(rest)
-        loss, offset, factor = splat(z, 0), load(y + j), inverse * share * load(weights + j)
+        loss, offset, factor = splat(z, 0), load(y + j), inverse * (load(weights + j) * share)
         for c in range(classes):
             at = c * stride + j
             log_p = (load(z + at) - top) - log_mass
