@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -15,6 +16,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastnet.data.encoding import mean_and_std
 from fastnet.data.examples import blocks
 from fastnet.data.splits import assign_rows
+from fastnet.diagnosis.verdicts import FAILED
+from fastnet.network.history import History
 from fastnet.network.network import FIT_SETTINGS, NETWORK_SETTINGS, Network
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.errors import InputError, unknown
@@ -84,9 +87,13 @@ class _MLP(BaseEstimator):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Training diverged")  # an error, below
             history = network.fit(x, y, validation=validation, **settings)
+        history.standardize = bool(self.scaling_)
         if history.status == "diverged":
-            raise InputError(
-                f"Training diverged at step {history.steps_done}. Lower lr, or change init."
+            evidence = history.verdict.evidence
+            raise InputError(f"Training diverged at step {history.steps_done}. {evidence}")
+        if _may_have_failed(history, y, task) and history.verdict.verdict in FAILED:
+            warnings.warn(
+                f"Training failed, as {history.verdict}", ConvergenceWarning, stacklevel=3
             )
         self.network_, self.history_ = network, history
 
@@ -107,7 +114,8 @@ class _MLP(BaseEstimator):
 class MLPClassifier(ClassifierMixin, _MLP):
     """A dense network for labels, as a scikit-learn estimator.
 
-    `fit` sets `classes_`, `network_` and `history_`, and raises InputError if training diverges.
+    `fit` sets `classes_`, `network_` and `history_`. If training fails it warns with the verdict,
+    and if it diverges it raises InputError.
 
     Args:
         hidden: Each hidden layer's width, as "64-32" or (64, 32). "" is a linear model.
@@ -177,6 +185,19 @@ def _scaling(values: np.ndarray, constant: float = np.inf) -> tuple[np.ndarray, 
     """What to subtract and divide by. By default a constant column becomes 0, for any input."""
     mean, std = mean_and_std(values, np.arange(len(values)))
     return mean, np.where(std > 0, std, constant)
+
+
+def _may_have_failed(history: History, y: np.ndarray, task: str) -> bool:
+    """A verdict costs a few milliseconds, which a fit that is plainly sound is spared.
+
+    Of many classes, a network can take a third off the loss and still tell few of them apart.
+    """
+    constant = 1.0  # on standardised targets
+    if task != "regression":
+        shares = np.unique_counts(y).counts / len(y)
+        constant = -shares @ np.log(shares)
+    gain = 1 - history.last_loss / constant
+    return not (history.best_step != 0 and gain >= (0.5 if task == "multiclass" else 0.15))
 
 
 def _default_steps(n_rows: int, batch_size: Any) -> int:

@@ -325,7 +325,7 @@ def test_a_condition_runs_no_code(grid, tmp_path, call):
 def test_a_set_of_runs_is_described_by_its_settings(grid):
     runs = grid.runs
     inside = ((runs["depth"] >= 4) & (runs["activation"] == "tanh")) | (runs["depth"] == 1)
-    groups = describe(inside.to_numpy(), conditions_on(runs, grid.axes))
+    groups = describe(inside.to_numpy(), conditions_on(runs, grid.axes), runs["config_id"])
     assert set(groups) == {("depth >= 4, tanh", 4, 4), ("depth 1", 4, 4)}
 
 

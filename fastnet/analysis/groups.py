@@ -54,8 +54,13 @@ def _best_three(masks: np.ndarray, worth: np.ndarray) -> list[int]:
     return best[2]
 
 
-def describe(inside: np.ndarray, conditions: dict[str, np.ndarray], most: int = 3) -> list[Group]:
-    """Greedily, the groups that hold the most runs of `inside` and few others."""
+def describe(
+    inside: np.ndarray, conditions: dict[str, np.ndarray], configs: np.ndarray, most: int = 3
+) -> list[Group]:
+    """Greedily, the groups that hold the most runs of `inside` and few others.
+
+    configs: each run's. One configuration alone shows nothing of any of its settings.
+    """
     names = ["all", *conditions]
     masks = np.array([np.ones_like(inside), *conditions.values()])
     sample = np.random.default_rng(0).permutation(len(inside))[:SAMPLE]
@@ -65,7 +70,7 @@ def describe(inside: np.ndarray, conditions: dict[str, np.ndarray], most: int = 
         with one_blas_thread():
             chosen = _best_three(masks[:, sample].astype(np.float32), worth[sample])
         rows = masks[chosen].all(axis=0)
-        if worth[rows].sum() <= 0:
+        if worth[rows].sum() <= 0 or len(set(configs[rows & inside])) < 2:
             break
         text = ", ".join(names[i] for i in chosen)
         groups.append(Group(text, int(inside[rows].sum()), int(rows.sum())))

@@ -12,10 +12,12 @@ import pyarrow.compute as pc
 from fastnet.analysis import labels, summary
 from fastnet.analysis.axes import CONFIGURATION, MAIN, find_axes
 from fastnet.analysis.compare import compare
+from fastnet.analysis.judging import examined
+from fastnet.analysis.neighbours import Standings
 from fastnet.analysis.query import rows_where
 from fastnet.analysis.theory import predict
-from fastnet.diagnosis.symptoms import CURVE_COLUMNS, LAYER_COLUMNS, symptoms
-from fastnet.diagnosis.verdicts import judge
+from fastnet.diagnosis.advice import Neighbours, Verdict, judge
+from fastnet.diagnosis.symptoms import Symptoms
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, joined, spell
 from fastnet.store.read import Source
@@ -143,13 +145,13 @@ class Reader:
             frame[name], rows = rows[name].take(order).to_pandas(), rows.drop_columns(name)
         return pd.DataFrame(frame, copy=False)
 
-    def _batches(self) -> Iterator[np.ndarray]:
-        """Positions in `runs`: of runs that are stored together, and few enough to read at once."""
-        runs = self._stored
+    def _batches(self, runs: pd.DataFrame) -> list[np.ndarray]:
+        """Positions in `runs`: of the runs of whole parts, few enough to read at once."""
         by_part = self.source.by_part(runs["run_id"].tolist()).values()
+        ends = np.cumsum(list(map(len, by_part)))
         order = pd.Index(runs["run_id"]).get_indexer([run for ids in by_part for run in ids])
-        rows = (runs["n_logged"] * (runs["depth"] + 1)).to_numpy()[order]
-        yield from np.split(order, np.flatnonzero(np.diff(rows.cumsum() // BATCH_ROWS)) + 1)
+        rows = (runs["n_logged"] * (runs["depth"] + 1)).to_numpy()[order].cumsum()[ends - 1]
+        return np.split(order, ends[np.flatnonzero(np.diff(rows // BATCH_ROWS))])
 
     def _with_settings(self, rows: pd.DataFrame) -> pd.DataFrame:
         runs = self._labelled
@@ -249,23 +251,45 @@ class Reader:
         return compare(self.runs, self.summary(), self.axes, setting, baseline)
 
     @cached_property
+    def _standings(self) -> dict[str, Standings]:
+        """By data set. They cover the whole folder, of which these runs may be one sweep."""
+        if self._whole is not None:
+            return self._whole._standings
+        own = every = self._labelled
+        records = self._records
+        if self._run_ids is not None and len(self.source.homes) > len(own):
+            every, records = Reader(self.source)._labelled, self.source.sweeps()
+        found = {}
+        for dataset, config_id in own.groupby("dataset")["config_id"].first().items():
+            label = every["dataset"][every["config_id"] == config_id].iloc[0]
+            runs = every if (alike := every["dataset"] == label).all() else every[alike]
+            found[dataset] = Standings(runs, self.rank_by[dataset], records)
+        return found
+
+    def _examined(self) -> Iterator[tuple[int, Symptoms, Neighbours]]:
+        """Each run's position in `runs`, and what it is judged on."""
+        runs = self._labelled
+        for dataset, positions in runs.groupby("dataset").indices.items():
+            some = runs if len(positions) == len(runs) else runs.iloc[positions]
+            found = examined(some, self._standings[dataset], self._batches(some), self._rows)
+            yield from ((positions[at], run, neighbours) for at, run, neighbours in found)
+
+    @cached_property
     def _verdicts(self) -> pd.DataFrame:
-        found = []
-        for batch in self._batches():
-            runs = self._labelled.iloc[batch].reset_index(drop=True)
-            curves = self._rows("curves", CURVE_COLUMNS, runs["run_id"].tolist())
-            layers = self._rows("layers", LAYER_COLUMNS, runs["run_id"].tolist())
-            found.append(judge(symptoms(runs, curves, layers)).set_index(batch))
-        return pd.concat(found).sort_index().reset_index(drop=True)
+        found = {at: judge(run, neighbours) for at, run, neighbours in self._examined()}
+        table = pd.DataFrame([found[at] for at in range(len(found))], columns=Verdict._fields)
+        return pd.concat([self._stored["run_id"], table], axis=1)
 
     def verdicts(self) -> pd.DataFrame:
-        """For each run: `verdict`, the `evidence` for it, and that sentence's `advice` alone.
+        """For each run: its `verdict`, the `evidence`, and any `advice`, also as `changes`.
+
+        `run_sweep(**{**row, **changes})` follows the advice, for that run's row of `runs`.
 
         >>> results = fastnet.run_sweep(depth=[1, 8], init=["he_normal", "zeros"], quiet=True)
         >>> results.where("init == zeros").verdicts().verdict.unique().tolist()
         ['dead']
         """
-        return self._verdicts.copy()
+        return self._verdicts.assign(changes=list(map(dict, self._verdicts["changes"])))
 
     def theory(self) -> pd.DataFrame:
         """The mean-field prediction for each layer at step 0; null for a run it does not cover.

@@ -7,36 +7,22 @@ import pandas as pd
 
 from fastnet.analysis.axes import CONFIGURATION, MAIN, filled_out, other_axes
 from fastnet.analysis.labels import Sweep
+from fastnet.diagnosis.scores import UNEVEN, evenness, usual_metrics
 from fastnet.settings.table import DATA, RANKINGS
 from fastnet.store.schema import SCORES
 
-DEFAULT_RANKINGS = ("val_balanced_accuracy", "val_r2", "train_balanced_accuracy", "train_r2")
-UNEVEN_RANKINGS = ("val_auc", "val_balanced_accuracy", "train_auc", "train_balanced_accuracy")
-UNEVEN = 0.88  # two classes are less even than this once one has a quarter of the rows or fewer
 ENDS = ("", "_low", "_high", "_n")
 
 
-def evenness(runs: pd.DataFrame) -> pd.Series:
-    """The effective number of classes over their real number: 1 if they are equally common.
-
-    A constant predictor's loss is the entropy of the classes, and its balanced accuracy 1 / K.
-    """
-    chance = runs["constant_train_balanced_accuracy"]
-    return np.exp(runs["constant_train_loss"].where(chance.notna())) * chance
-
-
 def ranking_columns(runs: pd.DataFrame, sweeps: dict[str, list[Sweep]]) -> dict[str, str]:
-    """What ranks each data set's runs: the latest sweep's choice, if it was measured.
-
-    A network that has learned a rare class may still never predict it, so that its balanced
-    accuracy is that of chance. AUC sees what it learned.
-    """
+    """What ranks each data set's runs: the latest sweep's choice, if it was measured."""
     measured = runs[list(RANKINGS)].notna().groupby(runs["dataset"]).any().to_dict("index")
     is_uneven = evenness(runs).groupby(runs["dataset"]).mean() < UNEVEN
     found = {}
     for dataset, records in sweeps.items():
         asked = [records[-1]["rank_by"]] if records and records[-1]["rank_by"] else []
-        choices = (*asked, *(UNEVEN_RANKINGS if is_uneven[dataset] else DEFAULT_RANKINGS))
+        metrics = usual_metrics(is_uneven[dataset])
+        choices = (*asked, *(f"{rows}_{name}" for rows in ("val", "train") for name in metrics))
         found[dataset] = next((name for name in choices if measured[dataset][name]), "train_loss")
     return found
 

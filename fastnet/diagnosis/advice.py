@@ -1,54 +1,102 @@
-"""The setting to try next, for a run with a known fault. Each takes a row of `symptoms`."""
+"""A run's verdict, with the one piece of advice that has most behind it."""
 
-from typing import Any
+from typing import NamedTuple
 
-from fastnet.plumbing.wording import spell
-
-RECTIFIERS = ("relu", "leaky_relu", "gelu", "silu", "softplus")
-LEVEL_INITS = ("lecun", "xavier", "orthogonal")
-
-
-def rate(run: Any, factor: float) -> str:
-    return f"lr {spell(run.lr * factor)}" if run.lr else "an lr above 0"
-
-
-def better_start(run: Any) -> str | None:
-    """The init, gain and biases that suit the activation, unless the run had them."""
-    rectifies = run.activation.startswith(RECTIFIERS)
-    suitable = ("lsuv", "critical", *(("he_",) if rectifies else LEVEL_INITS))
-    changes = [
-        *([f"init {'he' if rectifies else 'lecun'}_normal"] * (not run.init.startswith(suitable))),
-        *(["gain 1"] * (run.gain != 1)),
-        *(["bias_std 0"] * (run.bias_std > 1)),
-    ]
-    return " with ".join(changes) or None
+from fastnet.diagnosis import signs
+from fastnet.diagnosis.changes import Changes, spell_changes
+from fastnet.diagnosis.remedies import remedies
+from fastnet.diagnosis.scores import CLEAR
+from fastnet.diagnosis.suspects import Suspect, suspects
+from fastnet.diagnosis.symptoms import Symptoms
+from fastnet.diagnosis.verdicts import find
 
 
-def for_small_start(run: Any) -> str:
-    if "sigmoid" in run.activation:  # no ordinary init makes up for a slope of 1/4
-        return "activation relu with init he_normal, or norm batch"
-    return better_start(run) or _other_structure(run)
+class Verdict(NamedTuple):
+    """What became of a run, why, and what to try.
+
+    Attributes:
+        verdict: One word, such as "healthy" or "vanishing".
+        evidence: The numbers behind it, and the advice, as sentences.
+        advice: `changes` in words; empty where there is none.
+        changes: The settings to lay over the run's own.
+    """
+
+    verdict: str
+    evidence: str
+    advice: str
+    changes: Changes
+
+    def __str__(self) -> str:
+        return f"{self.verdict}: {self.evidence}"
 
 
-def for_large_start(run: Any) -> str:
-    if not run.standardize:
-        return " with ".join(filter(None, ["standardize true", better_start(run)]))
-    return better_start(run) or _other_structure(run)
+class Better(NamedTuple):
+    """A configuration that differs from a run's in one setting, learned, and did clearly better."""
+
+    changes: Changes
+    advice: str
+    evidence: str
+    is_good: bool  # whether it does about as well as a linear model, or better
 
 
-def for_dead_start(run: Any) -> str:
-    return better_start(run) or f"width {max(16, 4 * run.width)}, or activation leaky_relu"
+class Neighbours:
+    """What a folder's other configurations show of a run's. This one has none."""
+
+    @property
+    def better(self) -> list[Better]:
+        """The best along each setting; first those that keep the network's shape."""
+        return []
+
+    def contradict(self, changes: Changes) -> bool:
+        """Whether the ranking shows that this is the wrong way to go."""
+        return False
+
+    def have_tried(self, changes: Changes) -> bool:
+        """Whether just this was run, and did no better."""
+        return False
 
 
-def for_collapse(run: Any) -> str:
-    """For a run whose units died, saturated or faded in training."""
-    if run.weight_decay >= 0.1:
-        return f"weight_decay {spell(run.weight_decay / 100)}"
-    too_large = run.first_loss > 3 * run.constant_train_loss
-    return (too_large and better_start(run)) or rate(run, 0.1)
+ALONE = Neighbours()
 
 
-def _other_structure(run: Any) -> str:
-    if run.norm == "none":
-        return "norm layer, or a smaller depth"
-    return "a smaller depth" if run.residual else "residual true, or a smaller depth"
+def merged(found: list[Suspect]) -> Changes:
+    return {name: value for suspect in found for name, value in suspect.changes.items()}
+
+
+def _best_of(run: Symptoms, neighbours: list[Better]) -> tuple[Better, list[Suspect]]:
+    """Of the good ones, the first that the run's own symptoms point to, with those."""
+    good = [better for better in neighbours if better.is_good] or neighbours
+    for better in good:
+        if found := suspects(run, better.changes):
+            return better, found
+    return good[0], []
+
+
+def _guess(run: Symptoms, verdict: str, neighbours: Neighbours) -> list[Suspect]:
+    """The settings that are suspect, or else the likeliest remedy. A healthy run needs none, but
+    may have room to do better than an odd setting lets it."""
+    is_healthy = verdict == "healthy"
+    if is_healthy and not (run.train_score < 1 - CLEAR and signs.steps_made(run)):
+        return []
+    found = [one for one in suspects(run) if not neighbours.contradict(one.changes)]
+    if found and not neighbours.have_tried(merged(found)):
+        return found
+    if is_healthy or signs.has_no_signal(run):
+        return []
+    for changes in remedies(run, verdict):
+        if not (neighbours.contradict(changes) or neighbours.have_tried(merged(found) | changes)):
+            return [*found, Suspect("", changes)]
+    return []
+
+
+def judge(run: Symptoms, neighbours: Neighbours = ALONE) -> Verdict:
+    """What was seen to work comes before any guess."""
+    verdict, evidence = find(run)
+    if verdict != "healthy" and neighbours.better:
+        better, found = _best_of(run, neighbours.better)
+        changes, advice, seen = better.changes, better.advice, better.evidence
+    else:
+        changes = merged(found := _guess(run, verdict, neighbours))
+        advice, seen = spell_changes(changes), ""
+    sentences = evidence, *[one.reason for one in found], seen, advice and f"Try {advice}"
+    return Verdict(verdict, ". ".join(filter(None, sentences)) + ".", advice, changes)

@@ -7,6 +7,9 @@ import numpy as np
 # Light enough to carry black text
 VERDICT_COLOURS = {
     "healthy": "#44bb99",
+    "unfinished": "#c4e8c2",
+    "overfit": "#b497dd",
+    "weak": "#bbcc33",
     "vanishing": "#99ddff",
     "exploding": "#ee8866",
     "dead": "#ffaabb",

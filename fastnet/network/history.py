@@ -1,8 +1,11 @@
 """What `Network.fit` returns."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from fastnet.data.dataset import Split
+from fastnet.diagnosis.advice import Verdict
+from fastnet.network.ending import Ending
 from fastnet.training.logbook import Columns
 from fastnet.training.stack import Stack
 
@@ -23,12 +26,15 @@ class History:
         status: "completed", "stopped" by patience, or "diverged".
         steps_done: By the network in all, earlier calls included.
         best_step: With patience, the step whose weights were kept.
+        standardize: Whether fastnet scaled the rows; None where that was not its to do.
     """
 
-    def __init__(self, stack: Stack) -> None:
+    def __init__(self, stack: Stack, split: Split) -> None:
         [self.status], [self.best_step] = stack.statuses, stack.best_steps
         self.steps_done = int(stack.steps[0])
         self._curves, self._layers = stack.logs()
+        self._ending = Ending(stack, split)
+        self.standardize = True if split.preparation.encoder else None
 
     @cached_property
     def curves(self) -> "pd.DataFrame":
@@ -39,6 +45,30 @@ class History:
     def layers(self) -> "pd.DataFrame":
         """A row for each logged step and layer."""
         return _frame(self._layers)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """What became of this fit: `verdict`, `evidence`, `advice` and `changes`.
+
+        It is worked out when first asked for, from the weights as the fit left them.
+
+        >>> net = fastnet.Network([1, 8, 1], task="regression")
+        >>> net.fit([[-1], [0], [1]], [1, -1, 1], lr=1e-9).verdict.changes
+        {'lr': 0.002}
+        """
+        verdict = self._ending.verdict(self._curves, self._layers, self.standardize)
+        del self._ending
+        return verdict
+
+    @property
+    def last_loss(self) -> float:
+        """The mean over the last batches before the weights that were kept."""
+        step = self.steps_done if self.best_step is None else self.best_step
+        return float(self._curves["mean_loss"][self._curves["step"] == step][0])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With the verdict, and so without the rows."""
+        return {"verdict": self.verdict} | vars(self)
 
     def __repr__(self) -> str:
         loss = self._curves["loss"][-1]

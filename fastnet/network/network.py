@@ -344,7 +344,7 @@ def fit_prepared(network: Network, split: Split, given: dict[str, Any]) -> Histo
     contents.preparation, contents.training = split.preparation, settings
     try:
         stack.advance()
-        history = History(stack)
+        history = History(stack, split)
     finally:
         stack.end()
     if history.status == "diverged":

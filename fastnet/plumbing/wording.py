@@ -28,7 +28,7 @@ def listed(values: Iterable[object], most: int = 12) -> str:
 
 def is_unset(value: Any) -> bool:
     """None, or any of the ways in which pandas hands back a null cell."""
-    if isinstance(value, Real):
+    if isinstance(value, float | Real):
         return bool(value != value)
     return value is None or type(value).__name__ == "NAType"
 

@@ -11,9 +11,11 @@ from fastnet.analysis.groups import conditions_on, describe
 from fastnet.analysis.labels import all_named, repeats, unscored
 from fastnet.analysis.reader import Reader
 from fastnet.analysis.summary import higher_is_better, on_edge, summarise
-from fastnet.diagnosis.symptoms import progress
-from fastnet.diagnosis.verdicts import GOOD_ACCURACY_GAIN, SOME_LOSS_GAIN, VERDICTS
+from fastnet.diagnosis.signs import HALF_WAY, SOME_LOSS
+from fastnet.diagnosis.verdicts import VERDICTS
 from fastnet.plumbing.wording import counted, spell, spell_score
+
+BY_SCORES = ("learned", "diverged", "failed")
 
 
 class Ranking(NamedTuple):
@@ -28,7 +30,7 @@ class Outcome(NamedTuple):
     verdict: str
     n_runs: int
     which: str  # the settings that most of them share
-    example: str  # one run's evidence, where it failed
+    example: str  # one run's evidence
 
 
 def rank(results: Reader, most: int) -> Ranking:
@@ -57,15 +59,20 @@ def rank(results: Reader, most: int) -> Ranking:
 def _notes(results: Reader, summary: pd.DataFrame) -> Iterator[str]:
     best, runs = summary.iloc[0], results.runs
     rank_by = best["rank_by"]
-    constant = runs[f"constant_{rank_by}"][runs["config_id"] == best["config_id"]].mean()
+    own = runs[runs["config_id"] == best["config_id"]]
+    constant, linear = (own[f"{model}_{rank_by}"].mean() for model in ("constant", "linear"))
     if (runs["status"] == "diverged").all():
         yield f"Every run diverged. A constant predictor scores {spell_score(constant)}."
         return
-    beats = best["score"] > constant if higher_is_better(rank_by) else best["score"] < constant
+    sign = 1 if higher_is_better(rank_by) else -1
+    beats = sign * (best["score"] - constant) > 0
+    beside = "" if np.isnan(linear) else f" a linear model {spell_score(linear)},"
     yield (
-        f"The best scores {spell_score(best['score'])}, and a constant predictor "
+        f"The best scores {spell_score(best['score'])},{beside} and a constant predictor "
         f"{spell_score(constant)}{'' if beats else ': no network did better'}."
     )
+    if beats and sign * (best["score"] - linear) < 0:
+        yield "No network did better than the linear model."
     if rank_by.startswith("train"):
         yield "These are scores on the training rows, so they do not show what holds on new data."
     if len(summary) > 1:
@@ -76,34 +83,50 @@ def _notes(results: Reader, summary: pd.DataFrame) -> Iterator[str]:
         yield f"Its lr, {spell(best['lr'])}, is the {edge} tried: a better one may lie beyond."
 
 
+def _fates_by_scores(runs: pd.DataFrame) -> np.ndarray:
+    chance = runs["constant_train_balanced_accuracy"]
+    sorts = runs["train_balanced_accuracy"] - chance >= HALF_WAY * (1 - chance)
+    learned = sorts | (runs["train_loss"] <= (1 - SOME_LOSS) * runs["constant_train_loss"])
+    return np.select([learned, runs["status"] == "diverged"], BY_SCORES[:2], BY_SCORES[2])
+
+
 def outcomes(results: Reader, diagnose: bool = True) -> list[Outcome]:
     """Which runs met which fate. Without `diagnose`, the fates come from the final scores alone."""
     runs = results.runs
-    names: tuple[str, ...]
-    if diagnose:
-        verdicts = results.verdicts()
-        names, fates = VERDICTS, verdicts["verdict"].to_numpy()
-    else:
-        names, gains = ("learned", "diverged", "failed"), progress(runs)
-        learned = (gains >= [SOME_LOSS_GAIN, GOOD_ACCURACY_GAIN]).any(axis=1)
-        fates = np.select([learned, runs["status"] == "diverged"], names[:2], names[2])
+    verdicts = results.verdicts() if diagnose else pd.DataFrame({"verdict": _fates_by_scores(runs)})
     conditions = conditions_on(runs, results.axes)
     found = []
-    for name in names:
-        if not (inside := fates == name).any():
+    for name in VERDICTS if diagnose else BY_SCORES:
+        if not (inside := (verdicts["verdict"] == name).to_numpy()).any():
             continue
-        groups = [] if inside.all() else describe(inside, conditions)
+        groups = [] if inside.all() else describe(inside, conditions, runs["config_id"].to_numpy())
         which = "; ".join(f"{text} ({k:,} of {n:,})" for text, k, n in groups)
-        example = ""
-        if diagnose and (name != "healthy" or len(runs) == 1):
-            example = _example(results, verdicts[inside])
+        example = _example(results, verdicts[inside]) if diagnose else ""
         found.append(Outcome(name, int(inside.sum()), which, example))
     return found
 
 
+def is_plain(verdicts: pd.DataFrame) -> pd.Series:
+    """The runs that need no explaining: healthy, with no advice."""
+    return (verdicts["verdict"] == "healthy") & (verdicts["advice"] == "")
+
+
+def typical(runs: pd.DataFrame, verdicts: pd.DataFrame) -> int:
+    """The place in `runs` of the deepest of those of `verdicts` that get the commonest advice."""
+    common = verdicts.index[verdicts["advice"] == verdicts["advice"].mode()[0]]
+    return int(runs.loc[common].sort_values(["depth", "width"], kind="stable").index[-1])
+
+
+def which_run(results: Reader, at: int) -> str:
+    return all_named(results.runs.loc[at, results.axes].to_dict())
+
+
 def _example(results: Reader, verdicts: pd.DataFrame) -> str:
-    """The evidence of the deepest of the runs that get the commonest advice."""
-    typical = verdicts.index[verdicts["advice"] == verdicts["advice"].mode()[0]]
-    at = results.runs.loc[typical].sort_values(["depth", "width"], kind="stable").index[-1]
-    settings = all_named(results.runs.loc[at, results.axes].to_dict())
-    return f"{f'For {settings}: ' if settings else ''}{verdicts.at[at, 'evidence']}"
+    """A typical run's evidence. Of healthy runs, only those with advice need any."""
+    explained = verdicts if len(results) == 1 else verdicts[~is_plain(verdicts)]
+    if explained.empty:
+        return ""
+    at = typical(results.runs, explained)
+    some = f"{len(explained):,} of them may do better. " * (len(explained) < len(verdicts))
+    settings = which_run(results, at)
+    return f"{some}{f'For {settings}: ' if settings else ''}{verdicts.at[at, 'evidence']}"

@@ -13,7 +13,7 @@ from fastnet.analysis.labels import Sweep
 from fastnet.analysis.reader import Reader
 from fastnet.figures.colours import VERDICT_COLOURS
 from fastnet.plumbing.wording import counted, spell
-from fastnet.report.findings import outcomes, rank
+from fastnet.report.findings import is_plain, outcomes, rank
 from fastnet.report.terminal import is_quick_to_diagnose
 
 MOST_RANKED, MOST_FAILURES = 20, 300
@@ -47,7 +47,7 @@ def _findings(results: Reader, most: int, diagnose: bool = True) -> Iterator[Htm
     yield tag("h3", heading)
     yield _table(table.columns, table.to_numpy())
     yield from (tag("p", note) for note in notes)
-    yield tag("h3", "Which runs learned, and why the others did not")
+    yield tag("h3", "What became of the runs, and why")
     rows = [
         (_badge(verdict), f"{n:,}", tag("div", which, tag("div", example, class_="example")))
         for verdict, n, which, example in outcomes(results, diagnose)
@@ -61,7 +61,7 @@ def _failures(results: Reader) -> Iterator[Html]:
     runs = pd.concat([results.runs[["config_id", *settings]], results.verdicts()], axis=1)
     runs["n"] = runs.groupby(["config_id", "verdict"])["run_id"].transform("size")
     runs["of"] = runs.groupby("config_id")["run_id"].transform("size")
-    failed = runs[runs["verdict"] != "healthy"].drop_duplicates(["config_id", "verdict"])
+    failed = runs[~is_plain(runs)].drop_duplicates(["config_id", "verdict"])
     if failed.empty:
         return
     shown = failed.sort_values(settings).head(MOST_FAILURES).to_dict("records")
@@ -74,7 +74,9 @@ def _failures(results: Reader) -> Iterator[Html]:
         ]
         for r in shown
     ]
-    title = f"The evidence on {counted(failed['config_id'].nunique(), 'configuration')} that failed"
+    title = (
+        f"The evidence on {counted(failed['config_id'].nunique(), 'configuration')} that fell short"
+    )
     if len(shown) < len(failed):
         title += f" (the first {len(shown)} rows; verdicts() has them all)"
     table = _table([*settings, "verdict", "runs", "evidence, from one run"], rows)

@@ -16,7 +16,7 @@ _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_
 SCORES = tuple(f"{rows}_{metric}" for rows in ("train", "val", "test") for metric in METRICS)
 # What a predictor that ignores its input scores: the training rows' class shares, or their mean.
 CONSTANT_SCORES = tuple(f"constant_{name}" for name in SCORES if not name.startswith("test"))
-LINEAR_SCORES = tuple(name.replace("constant", "linear") for name in CONSTANT_SCORES)
+BASELINE_SCORES = (*CONSTANT_SCORES, *(s.replace("constant", "linear") for s in CONSTANT_SCORES))
 
 
 def _fields(kind: type, *names: str) -> list[pa.Field]:
@@ -31,7 +31,7 @@ SCHEMAS = {
             *_fields(int, "fold", "n_params"),
             *_fields(str, "status"),
             *_fields(int, "steps_done", "best_step", "n_logged"),
-            *_fields(float, "seconds", *SCORES, *CONSTANT_SCORES, *LINEAR_SCORES),
+            *_fields(float, "seconds", *SCORES, *BASELINE_SCORES),
             *_fields(int, "n_features", "n_outputs", "n_train", "n_val", "n_test"),
             # The codes tell apart versions of a user's own function. They are null for built-ins.
             *_fields(str, "data_fingerprint", "activation_code", "init_code", "corrections"),

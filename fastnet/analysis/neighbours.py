@@ -1,0 +1,223 @@
+"""Configurations that differ in one setting, and what their ranking says of a run's advice."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastnet.analysis.axes import CONFIGURATION, filled_out, find_axes, other_axes
+from fastnet.analysis.labels import Sweep
+from fastnet.analysis.summary import higher_is_better
+from fastnet.diagnosis.advice import Better, Neighbours
+from fastnet.diagnosis.changes import Changes, spell_changes
+from fastnet.diagnosis.scores import CLEAR, SLIGHT, judged_scores, luck
+from fastnet.diagnosis.signs import HALF_WAY
+from fastnet.diagnosis.symptoms import Settings
+from fastnet.plumbing.wording import spell_score
+from fastnet.settings.config import activations_of
+from fastnet.settings.table import SWEPT
+from fastnet.store.schema import BASELINE_SCORES, SCORES
+
+SHAPE = ("depth", "width", "hidden")
+SCORE_COLUMNS = (*SCORES, *BASELINE_SCORES, "n_train", "n_val")
+
+
+def settings_of(runs: pd.DataFrame) -> list[Settings]:
+    """Each row's as plain Python: None for null, and whole numbers as such."""
+    columns = {}
+    for name in (*CONFIGURATION, "standardize", "activation_code", "init_code"):
+        codes, values = pd.factorize(runs[name])
+        if name in SWEPT and SWEPT[name].column is int:
+            values = values.astype(int)
+        if name in ("activation", "init"):  # less the code that labels a function's version
+            values = values.str.partition("#").get_level_values(0)
+        columns[name] = np.array([*values.tolist(), None], object)[codes].tolist()
+    return [dict(zip(columns, row)) for row in zip(*columns.values())]
+
+
+class Standings:
+    """All of a folder's runs on one data set. Configurations go by their place in `settings`."""
+
+    def __init__(self, runs: pd.DataFrame, rank_by: str, sweeps: list[Sweep]) -> None:
+        self._runs, self.rank_by, self._sweeps = runs, rank_by, sweeps
+        self._config, self.config_ids = pd.factorize(runs["config_id"])
+        self._firsts = runs[~runs["config_id"].duplicated()].reset_index(drop=True)
+        self.settings = settings_of(self._firsts)
+        self._scores = self.scores_of(runs)
+        self._around: dict[int, Neighbours] = {}
+
+    def scores_of(self, runs: pd.DataFrame) -> dict[str, np.ndarray]:
+        columns = {name: runs[name].to_numpy() for name in SCORE_COLUMNS}
+        return judged_scores(columns, self.rank_by.partition("_")[2])
+
+    def good_seeds(self, runs: pd.DataFrame) -> np.ndarray:
+        """For each of these runs, the upper quartile of its configuration's seeds on its fold."""
+        n_folds = self._runs["folds"].fillna(1).iloc[0]
+
+        def keys(rows: pd.DataFrame) -> np.ndarray:
+            config = self.config_ids.get_indexer(rows["config_id"])
+            return config * n_folds + rows["fold"].fillna(0).to_numpy()
+
+        seeds = pd.Series(self._scores["score"]).groupby(keys(self._runs))
+        return seeds.quantile(0.75, interpolation="higher").loc[keys(runs)].to_numpy()
+
+    def around(self, config: int) -> Neighbours:
+        if config not in self._around:
+            self._around[config] = _Around(self, config)
+        return self._around[config]
+
+    @cached_property
+    def means(self) -> dict[str, list[Any]]:
+        """`merit` orders them as the ranking does."""
+        numbers = {name: values for name, values in self._scores.items() if name != "metric"}
+        means = pd.DataFrame(numbers).groupby(self._config).mean()
+        means["ranked"] = self._runs[self.rank_by].groupby(self._config).mean()
+        means["merit"] = means["ranked"] * (1 if higher_is_better(self.rank_by) else -1)
+        lead, linear_lead = means["score"] - means["chance"], means["linear"] - means["chance"]
+        least = np.fmax(HALF_WAY * linear_lead, luck(HALF_WAY, means["n_rows"].min()))
+        means["learned"] = (lead >= least) & (means["loss"] < means["constant_loss"])
+        means["is_good"] = means["learned"] & ~(linear_lead - lead >= CLEAR)
+        return means.to_dict("list")
+
+    @cached_property
+    def lines(self) -> dict[str, dict[int, list["_Line"]]]:
+        """By setting and configuration: the lines along that setting that pass through it."""
+        axes, found = find_axes(self._firsts), {}
+        columns = [name for name in self._firsts if name in (*CONFIGURATION, *axes, "n_features")]
+        configs = self._firsts[columns].reset_index(names="config")
+        for axis in axes:
+            rows = filled_out(configs, fixed := other_axes(axes, [axis]))
+            groups = rows.groupby(fixed, dropna=False).indices.values() if fixed else [rows.index]
+            numbers, through = rows["config"].to_numpy(), found.setdefault(axis, {})
+            for members in (numbers[group].tolist() for group in groups if len(group) > 1):
+                line = _Line(self, members)
+                for config in members:
+                    through.setdefault(config, []).append(line)
+        return found
+
+    @cached_property
+    def _by_settings(self) -> dict[tuple[str, ...], int]:
+        return {self._key(settings): config for config, settings in enumerate(self.settings)}
+
+    @staticmethod
+    def _key(settings: Settings) -> tuple[Any, ...]:
+        return str(settings["batch_size"]), *map(settings.get, _OTHER_SETTINGS)
+
+    def find(self, settings: Settings) -> int | None:
+        return self._by_settings.get(self._key(settings))
+
+    def changes_between(self, config: int, other: int) -> Changes:
+        """All that differs and has an effect, as an optimizer's own rate may."""
+        own, theirs = self.settings[config], self.settings[other]
+        changes = {
+            name: theirs[name]
+            for name in CONFIGURATION
+            if theirs[name] != own[name] and (name in SHAPE or _has_effect(name, theirs))
+        }
+        if str(changes.get("batch_size")).isdecimal():
+            changes["batch_size"] = int(changes["batch_size"])
+        if (code := theirs["activation_code"]) not in (None, own["activation_code"]):
+            functions = activations_of(theirs["activation"], code, self._sweeps)
+            changes["activation"] = functions[0] if len(functions) == 1 else functions
+        return changes
+
+
+_OTHER_SETTINGS = [name for name in (*CONFIGURATION, "standardize") if name != "batch_size"]
+
+
+def _has_effect(name: str, settings: Settings) -> bool:
+    return name == "residual" or SWEPT[name].has_effect(settings)
+
+
+def _size(value: Any) -> float:
+    """Of a setting that is a number. Without a limit on the batch or the gradient, it is inf."""
+    return np.inf if value in (None, "full") else float(value)
+
+
+class _Line:
+    """Configurations that differ in one setting."""
+
+    def __init__(self, standings: Standings, members: list[int]) -> None:
+        self.standings, self.members = standings, members
+        self._sizes: dict[str, np.ndarray] = {}
+
+    @cached_property
+    def learners(self) -> list[int]:
+        """The best first."""
+        means = self.standings.means
+        learned = (config for config in self.members if means["learned"][config])
+        return sorted(learned, key=means["merit"].__getitem__, reverse=True)
+
+    def nearest(self, name: str, own: Any, wanted: Any) -> tuple[int, bool] | None:
+        """Of those on the wanted side of `own`, the nearest to `wanted`, and if it lies beyond."""
+        settings = self.standings.settings
+        if SWEPT[name].column not in (int, float) and name != "batch_size":
+            return next(((c, False) for c in self.members if settings[c][name] == wanted), None)
+        if name not in self._sizes:
+            self.members.sort(key=lambda config: _size(settings[config][name]))
+            self._sizes = {name: np.array([_size(settings[c][name]) for c in self.members])}
+        sizes, own, wanted = self._sizes[name], _size(own), _size(wanted)
+        step = 1 if wanted > own else -1
+        place = int(sizes.searchsorted(wanted, "right" if step > 0 else "left")) - (step > 0)
+        for at, is_beyond in (place, False), (place + step, True):
+            if 0 <= at < len(sizes) and (sizes[at] > own if step > 0 else sizes[at] < own):
+                return self.members[at], is_beyond
+        return None
+
+
+class _Around(Neighbours):
+    def __init__(self, standings: Standings, config: int) -> None:
+        self.standings, self.config = standings, config
+        self.settings = standings.settings[config]
+
+    def _ranks_above(self, other: int) -> bool:
+        merit = self.standings.means["merit"]
+        return merit[other] > merit[self.config]
+
+    def _lead_of(self, other: int) -> float:
+        score = self.standings.means["score"]
+        return score[other] - score[self.config]
+
+    def _is_better(self, other: int) -> bool:
+        return self._ranks_above(other) and self._lead_of(other) >= SLIGHT
+
+    @cached_property
+    def better(self) -> list[Better]:
+        standings, means, found = self.standings, self.standings.means, {}
+        inits = None, self.settings["init_code"]  # a folder cannot hand out the user's own
+        for axis, through in standings.lines.items():
+            for line in through.get(self.config, ()):
+                usable = (c for c in line.learners if standings.settings[c]["init_code"] in inits)
+                if self._is_better(best := next(usable, self.config)):
+                    found[best] = axis in SHAPE, -means["merit"][best]
+        return [self._as_advice(other) for other in sorted(found, key=found.__getitem__)]
+
+    def _as_advice(self, other: int) -> Better:
+        standings, means = self.standings, self.standings.means
+        advice = spell_changes(changes := standings.changes_between(self.config, other))
+        seen = f"{standings.rank_by} {spell_score(means['ranked'][other])}"
+        return Better(changes, advice, f"With {advice}, it reaches {seen}", means["is_good"][other])
+
+    def contradict(self, changes: Changes) -> bool:
+        """Between two failures the ranking is mostly luck, so it must be clear and on the way."""
+        has_learned = self.standings.means["learned"][self.config]
+        for name, wanted in changes.items():
+            axis = (
+                "length"
+                if name in ("steps", "epochs") and "length" in self.standings.lines
+                else name
+            )
+            for line in self.standings.lines.get(axis, {}).get(self.config, ()):
+                if not (nearest := line.nearest(name, self.settings[name], wanted)):
+                    continue
+                other, is_beyond = nearest
+                if has_learned and not self._ranks_above(other):
+                    return True
+                if not is_beyond and self._lead_of(other) <= -CLEAR:
+                    return True
+        return False
+
+    def have_tried(self, changes: Changes) -> bool:
+        other = self.standings.find({**self.settings, **changes}) if changes else None
+        return other is not None and not self._is_better(other)

@@ -1,0 +1,58 @@
+"""What to try for a run whose settings all look ordinary: remedies that go by its symptoms."""
+
+from collections.abc import Iterator
+
+from fastnet.diagnosis import signs, usual
+from fastnet.diagnosis.changes import Changes, differing, lengthened, reshaped, rounded, widths_of
+from fastnet.diagnosis.symptoms import Symptoms
+
+
+def _for_the_start(run: Symptoms) -> Iterator[Changes]:
+    """Where the signal fades or grows on its way up."""
+    settings, is_large = run.settings, signs.starts_large(run)
+    if not (is_large or signs.is_faint(run, run.first)):
+        return
+    if is_large and settings["residual"]:
+        if settings["norm"] == "none":
+            yield {"gain": min(usual.branch_gain(settings["depth"]), settings["gain"] / 2)}
+    else:
+        yield {"init": usual.init(settings["activation"])}
+    if settings["norm"] == "none":
+        yield {"norm": "layer"}
+
+
+def _for_the_course(run: Symptoms, verdict: str) -> Iterator[Changes]:
+    settings, steps = run.settings, signs.steps_made(run)
+    lr, usual_rate = settings["lr"], usual.rate(settings)
+    longer = lengthened(settings, steps, max(5 * steps, usual.STEPS))
+    is_calm = verdict in ("unfinished", "weak", "stalled") and not signs.is_unstable(run)
+    if verdict != "unfinished" and signs.memorises(run) and not signs.is_unstable(run):
+        if not settings["patience"]:
+            yield {"patience": usual.PATIENCE}
+        yield {"dropout": 0.2} if settings["depth"] and settings["dropout"] < 0.2 else {}
+    if is_calm and settings["activation"] == "identity" and not signs.trails_linear(run):
+        widths = widths_of(settings) or (usual.WIDTH,)
+        yield reshaped(settings, widths) | {"activation": "relu"}
+    if is_calm and lr < usual_rate / 2 and verdict != "unfinished":
+        yield {"lr": usual_rate}
+    if is_calm and run.status == "completed" and (lr <= usual_rate or verdict == "unfinished"):
+        yield longer
+    yield {"lr": rounded(min(lr / 5, usual_rate))}
+
+
+def _for_the_shape(run: Symptoms) -> Iterator[Changes]:
+    widths = widths_of(run.settings)
+    if widths and min(widths) < usual.WIDTH:
+        yield reshaped(run.settings, tuple(max(width, usual.WIDTH) for width in widths))
+    if len(widths) > usual.DEPTH:
+        yield reshaped(run.settings, widths[: usual.DEPTH])
+
+
+def remedies(run: Symptoms, verdict: str) -> Iterator[Changes]:
+    """The likeliest first."""
+    start, course = _for_the_start(run), _for_the_course(run, verdict)
+    is_past_start = verdict in ("healthy", "unfinished", "overfit") and not signs.starts_large(run)
+    for group in *((course, start) if is_past_start else (start, course)), _for_the_shape(run):
+        for changes in group:
+            if changes := differing(run.settings, changes):
+                yield changes

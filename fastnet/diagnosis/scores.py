@@ -1,0 +1,64 @@
+"""Which score a run is judged by, and what a difference in it is worth."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+UNEVEN = 0.88  # two classes are less even than this once one has a quarter of the rows or fewer
+SLIGHT, CLEAR, CERTAIN = 0.02, 0.05, 0.09  # differences in score
+
+
+def evenness(runs: Any) -> Any:
+    """The effective number of classes over their real number: 1 if they are equally common.
+
+    A constant predictor's loss is the entropy of the classes, and its balanced accuracy 1 / K.
+    """
+    with np.errstate(over="ignore"):  # a regression's loss, which then meets a NaN
+        return np.exp(runs["constant_train_loss"]) * runs["constant_train_balanced_accuracy"]
+
+
+def usual_metrics(is_uneven: bool) -> tuple[str, ...]:
+    """The first of these that was measured ranks.
+
+    A network that has learned a rare class may still never predict it, so that its balanced
+    accuracy is that of chance. AUC sees what it learned.
+    """
+    return ("auc", "balanced_accuracy") if is_uneven else ("balanced_accuracy", "r2")
+
+
+def judged_scores(runs: Mapping[str, np.ndarray], asked: str = "loss") -> dict[str, np.ndarray]:
+    """Each run's score and loss beside the baselines', on validation rows if there are any.
+
+    runs: of one data set. The score is the metric that is `asked` for, unless that is the loss:
+    margins need a scale on which 1 is perfect. Where no metric is defined, it is the share of a
+    constant's loss that went.
+    """
+    rows = "val" if runs["n_val"].any() else "train"
+    metrics = (asked,) * (asked != "loss") + usual_metrics(evenness(runs).mean() < UNEVEN)
+    found = {"loss": runs[f"{rows}_loss"], "constant_loss": runs[f"constant_{rows}_loss"]}
+    found["n_rows"] = runs[f"n_{rows}"]
+    columns = {"score": rows, "chance": f"constant_{rows}", "linear": f"linear_{rows}"}
+    columns |= {"train_score": "train", "train_chance": "constant_train"}
+    found["metric"] = np.full(len(found["loss"]), f"{rows}_loss", object)
+    with np.errstate(all="ignore"):
+        for name, column in columns.items():
+            constant = runs[f"constant_{column.rpartition('_')[2]}_loss"]
+            found[name] = 1 - runs[f"{column}_loss"] / constant
+    for metric in reversed(metrics):
+        is_defined = ~np.isnan(runs[f"constant_{rows}_{metric}"])
+        found["metric"][is_defined] = f"{rows}_{metric}"
+        for name, column in columns.items():
+            found[name] = np.where(is_defined, runs[f"{column}_{metric}"], found[name])
+    return found
+
+
+def luck(score: float, n_rows: int) -> float:
+    """Two standard errors of a score, taken as a share of so many rows."""
+    share = min(max(score, 0.1), 0.9)
+    return 2 * (share * (1 - share) / n_rows) ** 0.5
+
+
+def margin(score: float, n_rows: int) -> float:
+    """By how much a score must fall short to be clearly lower."""
+    return min(max(luck(score, n_rows), CLEAR), CERTAIN)

@@ -1,0 +1,135 @@
+"""What a run's symptoms show, as yes or no. Verdicts and advice both rest on these."""
+
+from fastnet.diagnosis.scores import CLEAR, SLIGHT, luck, margin
+from fastnet.diagnosis.symptoms import Moment, Symptoms
+
+# Shares of the way from a constant predictor to a perfect one
+SOME_LOSS, SOME_SCORE, HALF_WAY, MOST_SCORE = 0.1, 0.25, 0.5, 0.6
+UNMOVED, FAR = 1e-3, 0.1  # the furthest that a layer went, over its weight norm
+WORSE, BLOWN_UP = 3, 10  # one loss over another
+FAINT = 0.05  # the last hidden layer's spread across rows; a sound one has 0.1 to 1
+LARGE, STEEP = 100, 30  # a gradient norm, and one over the output layer's
+DEAD, SATURATED = 0.9, 0.5  # shares of the worst layer
+
+# Fitted by experiment, as benchmarks/faults.py describes
+CATCHING_UP, FURTHEST_BEHIND, WORTH_GOING_ON = 0.1, 0.15, 0.027
+
+
+def skill(score: float, chance: float) -> float:
+    """The share of the way from a constant predictor's score to a perfect one."""
+    return (score - chance) / (1 - chance) if chance < 1 else float("nan")
+
+
+def loss_over_constant(run: Symptoms) -> float:
+    """On the training rows."""
+    return run.train_loss / run.constant_train_loss if run.constant_train_loss else float("nan")
+
+
+def has_validation(run: Symptoms) -> bool:
+    return run.metric.startswith("val")
+
+
+def fits_its_rows(run: Symptoms) -> bool:
+    """Whether training brought it somewhere, on its own rows or on others."""
+    loss, sorting = loss_over_constant(run), skill(run.train_score, run.train_chance)
+    if run.moved < UNMOVED:  # a random start can do this well by luck, but no better
+        return loss <= 1 - HALF_WAY
+    if run.n_outputs > 2 and run.metric.endswith("accuracy") and run.linear == run.linear:
+        # Telling two groups of ten classes apart already takes 30% off the loss.
+        if skill(run.score, run.chance) < SOME_SCORE * skill(run.linear, run.chance) > sorting:
+            return False
+    if loss <= 1 - SOME_LOSS:
+        return True
+    if loss < 1 and has_validation(run) and run.loss < run.constant_loss:
+        return not is_at_chance(run, run.score)  # on noisy data, a little may be all there is
+    is_under_way = sorting >= SOME_SCORE and forecast(run) >= WORTH_GOING_ON
+    return loss < BLOWN_UP and (is_under_way or (sorting >= HALF_WAY and run.moved >= FAR))
+
+
+def is_at_chance(run: Symptoms, score: float) -> bool:
+    return score - run.chance < max(luck(run.chance, run.n_rows), SLIGHT)
+
+
+def has_no_signal(run: Symptoms) -> bool:
+    """Whether it found patterns in its own rows that do not hold on others, and nor does a line."""
+    is_futile = is_at_chance(run, run.score) and not run.linear - run.chance >= CLEAR
+    return has_validation(run) and is_futile and loss_over_constant(run) < 1 - SLIGHT
+
+
+def trails_linear(run: Symptoms) -> bool:
+    return run.linear - run.score >= margin(run.score, run.n_rows)
+
+
+def trails_its_seeds(run: Symptoms) -> bool:
+    return run.other_seeds - run.score >= 2 * margin(run.score, run.n_rows)
+
+
+def is_overconfident(run: Symptoms) -> bool:
+    """Whether only its own rows have a lower loss than a constant gives."""
+    return run.loss >= run.constant_loss and loss_over_constant(run) <= 1 - SOME_LOSS
+
+
+def is_past_its_best(run: Symptoms) -> bool:
+    """Patience goes back to the best step. A loss on classes also rises by confidence alone."""
+    rise = (run.loss - run.least_val_loss) / (run.constant_loss or 1)
+    if run.settings["patience"] or run.train_score - run.score < 2 * CLEAR:
+        return False
+    if run.metric.endswith("r2"):
+        return rise >= margin(run.score, run.n_rows)
+    return rise >= SOME_LOSS and trails_linear(run)
+
+
+def memorises(run: Symptoms) -> bool:
+    """Whether it does far better on its own rows than on others."""
+    has_gap = run.train_score - max(run.score, run.train_chance) >= 3 * CLEAR
+    return has_gap or is_overconfident(run) or is_past_its_best(run)
+
+
+def steps_made(run: Symptoms) -> int:
+    return run.last.step - run.first.step
+
+
+def has_run_out_of_rate(run: Symptoms) -> bool:
+    total = run.settings["total_steps"]
+    return total is not None and total <= run.last.step
+
+
+def forecast(run: Symptoms) -> float:
+    """What five times the steps should add to its score.
+
+    What is left to gain goes as the loss does. A network that trails a linear model has more to
+    come than its pace suggests, and one that leads it has less.
+    """
+    if run.status != "completed" or has_run_out_of_rate(run):
+        return 0.0
+    behind = run.linear - run.score if run.linear == run.linear else -CLEAR
+    behind = min(max(behind, -FURTHEST_BEHIND), FURTHEST_BEHIND)
+    return (1 - run.train_score) * run.fall + CATCHING_UP * behind
+
+
+def is_faint(run: Symptoms, moment: Moment) -> bool:
+    """Whether the hidden layers map all rows nearly alike. One row alone has no spread."""
+    return moment.signal < FAINT and run.settings["batch_size"] != "1"
+
+
+def is_steep(moment: Moment) -> bool:
+    return moment.most > LARGE or moment.most > max(LARGE / 10, STEEP * moment.output_gradient)
+
+
+def starts_large(run: Symptoms) -> bool:
+    is_loud = run.first_loss > BLOWN_UP * run.constant_train_loss or run.first_loss == float("inf")
+    return is_loud or is_steep(run.first) or run.first.saturated >= SATURATED
+
+
+def rose(run: Symptoms, loss: float, factor: float) -> bool:
+    return loss > factor * max(run.first_loss, run.constant_train_loss)
+
+
+def is_unstable(run: Symptoms) -> bool:
+    """Where the weights hardly moved, a peak in the loss is only that of a far-out row."""
+    return run.status == "diverged" or (rose(run, run.peak_loss, BLOWN_UP) and run.moved >= FAR)
+
+
+def collapsed(run: Symptoms) -> bool:
+    """Whether outputs that told rows apart at first have come to be the same for all."""
+    return run.last.output_spread < FAINT * min(run.first.output_spread, 1)

@@ -1,0 +1,215 @@
+"""The settings that may be at fault in a run that fell short, each with its remedy.
+
+A suspect is far from what usually trains, and the run's symptoms bear that out or cannot clear it.
+Each rule looks at one setting, so that several faults are found together.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from fastnet.catalogue.optimizers import OPTIMIZERS
+from fastnet.diagnosis import signs, usual
+from fastnet.diagnosis.changes import Changes, lengthened, reshaped, rounded, widths_of
+from fastnet.diagnosis.symptoms import Symptoms
+from fastnet.plumbing.wording import counted, spell
+
+FIXED_SCALE_INITS = {"small_normal": "small", "normal": "large"}
+FEW_STEPS, SMALL_BATCH, NARROW, HEAVY_MOMENTUM = 300, 8, 4, 0.97
+ODD_RATE = 8  # times above or below the usual one
+TRAVELLED = 0.3  # over its weight norm; in most sound runs, some layer goes further
+
+
+class Suspect(NamedTuple):
+    reason: str  # a sentence, less its full stop
+    changes: Changes
+
+
+def unscaled_data(run: Symptoms) -> Suspect | None:
+    """A bare network has no such setting, and says so by None."""
+    settings = run.settings
+    if settings["standardize"]:
+        return None
+    inputs = run.input_gain * (widths_of(settings) or [run.n_outputs])[0] ** 0.5
+    is_regression = run.metric.endswith("r2")
+    targets = run.constant_train_loss**0.5 if is_regression else 1
+    if not 1 / 3 < targets < 3:
+        seen = f"The targets have a spread of {targets:.2g}"
+    elif (inputs < 1 / 5 or inputs > 2) and settings["bias_std"] <= 1:
+        seen = f"The inputs have a size of about {spell(rounded(inputs))}"
+    elif is_regression and run.first_loss > 3 * (targets**2 + run.first.outputs**2):
+        seen = "The targets lie far from 0"
+    else:
+        return None
+    if settings["standardize"] is None:
+        return Suspect(f"{seen}: standardize them before you fit", {})
+    return Suspect(seen, {"standardize": True})
+
+
+def odd_init(run: Symptoms) -> Suspect | None:
+    settings = run.settings
+    init, suitable = settings["init"], usual.init(settings["activation"])
+    if not settings["depth"] or init == suitable:
+        return None
+    if init == "zeros" or (run.are_alike and settings["norm"] == "none" and settings["width"] > 1):
+        reason = f"The units of a layer are all alike, as init {spell(init)} made them"
+        return Suspect(reason, {"init": suitable})
+    if init in FIXED_SCALE_INITS:
+        return Suspect(f"Init {init} starts too {FIXED_SCALE_INITS[init]}", {"init": suitable})
+    return None
+
+
+def odd_gain(run: Symptoms) -> Suspect | None:
+    settings, gain = run.settings, run.settings["gain"]
+    if gain > 1:
+        is_odd = gain > 2 or signs.starts_large(run)
+    elif gain < 1 and not (settings["residual"] and gain >= usual.branch_gain(settings["depth"])):
+        is_odd = (gain < 1 / 2 or signs.is_faint(run, run.first)) and not signs.starts_large(run)
+    else:
+        return None
+    reason = f"Gain {spell(gain)} multiplies the signal in every layer"
+    return Suspect(reason, {"gain": 1.0}) if is_odd else None
+
+
+def large_biases(run: Symptoms) -> Suspect | None:
+    if (spread := run.settings["bias_std"]) <= 1:
+        return None
+    return Suspect(f"Biases with a spread of {spell(spread)} drown the inputs", {"bias_std": 0.0})
+
+
+def deep_sigmoid(run: Symptoms) -> Suspect | None:
+    settings = run.settings
+    if "sigmoid" not in settings["activation"] or settings["norm"] == "batch":
+        return None
+    if settings["depth"] <= (2 if usual.is_adaptive(settings) else 1):
+        return None
+    reason = "Each sigmoid passes on at most a quarter of the gradient"
+    return Suspect(reason, {"activation": "elu"})  # which trains from either usual init
+
+
+def narrow_layer(run: Symptoms) -> Suspect | None:
+    widths = widths_of(run.settings)
+    if not widths or (narrowest := min(widths)) > max(NARROW, min(run.n_outputs, 16) / 2):
+        return None
+    wide = max(widths) if max(widths) >= usual.WIDTH / 2 else usual.WIDTH
+    widened = tuple(wide if width <= 2 * narrowest + NARROW else width for width in widths)
+    reason = f"Layer {widths.index(narrowest) + 1} has only {counted(narrowest, 'unit')}"
+    return Suspect(reason, reshaped(run.settings, widened))
+
+
+def heavy_dropout(run: Symptoms) -> Suspect | None:
+    """Each layer adds noise of p / (1 - p) times its signal's square."""
+    share = run.settings["dropout"]
+    if run.settings["depth"] * share / (1 - share) < 2 or signs.memorises(run):
+        return None
+    reason = f"Dropout {spell(share)} leaves {1 - share:.0%} of each layer's units"
+    return Suspect(reason, {"dropout": 0.0})
+
+
+def heavy_decay(run: Symptoms) -> Suspect | None:
+    decay, optimizer = run.settings["weight_decay"], OPTIMIZERS[run.settings["optimizer"]]
+    if decay <= optimizer.weight_decay or signs.memorises(run):
+        return None
+    before, after = run.first.weights, run.last.weights
+    if decay < (1 if optimizer.decays_itself else 0.02) and not after < before / 2:
+        return None
+    reason = f"Under weight_decay {spell(decay)} the weights' norm went from {before:.2g} to "
+    return Suspect(f"{reason}{after:.2g}", {"weight_decay": optimizer.weight_decay})
+
+
+def small_batch(run: Symptoms) -> Suspect | None:
+    batch, has_batch_norm = run.settings["batch_size"], run.settings["norm"] == "batch"
+    most = min(SMALL_BATCH if has_batch_norm else SMALL_BATCH / 2, run.n_train - 1)
+    if batch == "full" or int(batch) > most:
+        return None
+    what = "Batch norm takes its statistics" if has_batch_norm else "Each gradient comes"
+    return Suspect(f"{what} from only {counted(int(batch), 'row')}", {"batch_size": usual.BATCH})
+
+
+def heavy_momentum(run: Symptoms) -> Suspect | None:
+    if (momentum := run.settings["momentum"] or 0) < HEAVY_MOMENTUM:
+        return None
+    reason = f"Momentum {spell(momentum)} adds up the gradients of {1 / (1 - momentum):,.0f} steps"
+    return Suspect(reason, {"momentum": usual.MOMENTUM})
+
+
+def tight_clip(run: Symptoms) -> Suspect | None:
+    """An adaptive optimizer undoes clipping, until what is left nears its epsilon."""
+    clip, gradient = run.settings["clip"], run.first.gradient
+    if clip is None or not clip < min(gradient, 1) / (
+        1e4 if usual.is_adaptive(run.settings) else 5
+    ):
+        return None
+    return Suspect(f"Clip {spell(clip)} cuts a gradient of norm {gradient:.2g}", {"clip": None})
+
+
+def long_warmup(run: Symptoms) -> Suspect | None:
+    warmup, steps = run.settings["warmup"], run.last.step
+    if warmup <= max(steps / 2, FEW_STEPS):
+        return None
+    return Suspect(f"The warm-up lasts {counted(warmup, 'step')}", {"warmup": steps // 20})
+
+
+def early_end_of_schedule(run: Symptoms) -> Suspect | None:
+    total = run.settings["total_steps"]
+    if total is None or total > run.last.step / 2:
+        return None
+    return Suspect(f"The rate was 0 from step {total} on", {"total_steps": None})
+
+
+def short_patience(run: Symptoms) -> Suspect | None:
+    patience = run.settings["patience"]
+    if run.status != "stopped" or patience > 3 or signs.memorises(run) or signs.is_unstable(run):
+        return None
+    reason = f"Patience {patience} stopped it at step {run.last.step}"
+    return Suspect(reason, {"patience": usual.PATIENCE})
+
+
+def few_steps(run: Symptoms) -> Suspect | None:
+    steps = signs.steps_made(run)
+    if run.status != "completed" or not steps or run.last.step >= FEW_STEPS:
+        return None
+    if signs.is_past_its_best(run) or signs.is_unstable(run):
+        return None
+    longer = lengthened(run.settings, steps, usual.STEPS)
+    return Suspect(f"It made only {counted(steps, 'step')}", longer)
+
+
+def odd_rate(run: Symptoms) -> Suspect | None:
+    lr, optimizer, usual_rate = (
+        run.settings["lr"],
+        run.settings["optimizer"],
+        usual.rate(run.settings),
+    )
+    if not signs.steps_made(run):
+        return None
+    is_thrown = signs.is_unstable(run) and not signs.starts_large(run)
+    if lr > usual_rate * (2 if is_thrown else ODD_RATE):
+        return Suspect(f"Its lr of {spell(lr)} is high for {optimizer}", {"lr": usual_rate})
+    is_slow = lr < usual_rate / (ODD_RATE if run.moved < TRAVELLED else ODD_RATE**2)
+    if is_slow and not signs.is_unstable(run):
+        return Suspect(f"Its lr of {spell(lr)} is low for {optimizer}", {"lr": usual_rate})
+    return None
+
+
+RULES = {
+    "standardize": unscaled_data,
+    "init": odd_init,
+    "gain": odd_gain,
+    "bias_std": large_biases,
+    "activation": deep_sigmoid,
+    "hidden": narrow_layer,
+    "dropout": heavy_dropout,
+    "weight_decay": heavy_decay,
+    "batch_size": small_batch,
+    "momentum": heavy_momentum,
+    "clip": tight_clip,
+    "warmup": long_warmup,
+    "total_steps": early_end_of_schedule,
+    "patience": short_patience,
+    "steps": few_steps,
+    "lr": odd_rate,
+}
+
+
+def suspects(run: Symptoms, among: Iterable[str] = RULES) -> list[Suspect]:
+    return [found for name in among if name in RULES and (found := RULES[name](run))]

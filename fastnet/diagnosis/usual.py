@@ -1,0 +1,29 @@
+"""Values with which most networks train."""
+
+from fastnet.catalogue.optimizers import OPTIMIZERS
+from fastnet.diagnosis.changes import rounded
+from fastnet.diagnosis.symptoms import Settings
+
+STEPS, BATCH, WIDTH, DEPTH, MOMENTUM, PATIENCE = 2000, 32, 32, 3, 0.9, 10
+ADAPTIVE_RATE, PLAIN_RATE = 0.002, 0.1
+RECTIFIERS = ("relu", "leaky_relu", "gelu", "silu", "softplus")
+
+
+def is_adaptive(settings: Settings) -> bool:
+    return OPTIMIZERS[settings["optimizer"]].adaptive
+
+
+def rate(settings: Settings) -> float:
+    """Momentum adds up the gradients of 1 / (1 - momentum) steps."""
+    if is_adaptive(settings):
+        return ADAPTIVE_RATE
+    return rounded(PLAIN_RATE * (1 - min(settings["momentum"] or 0, MOMENTUM)))
+
+
+def init(activation: str) -> str:
+    return "he_normal" if activation.startswith(RECTIFIERS) else "lecun_normal"
+
+
+def branch_gain(depth: int) -> float:
+    """With it, all the skips together about double the signal's variance."""
+    return rounded(depth**-0.5)
