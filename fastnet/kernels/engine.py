@@ -1,11 +1,20 @@
 """The way from Python into the kernels. They check no bounds, so every size is checked here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
 import numpy as np
 
 from fastnet.kernels import callbacks, inference, loop, records
 from fastnet.kernels.bundles import Logs, Order, Runs, Samples, Validation, Workspace
-from fastnet.kernels.layout import CopyLayout, Parameters, WorkLayout
+from fastnet.kernels.layout import CopyLayout, Parameters, work_layout
 from fastnet.kernels.scores import tallies_size
+from fastnet.kernels.simd import team
+from fastnet.kernels.simd.matmul import matmul
+from fastnet.kernels.simd.skipping import skipping_matmul
+from fastnet.plumbing.aligned import aligned_zeros
+from fastnet.plumbing.cores import SpareCores
 
 LOSSES = {
     "binary": records.SIGMOID,
@@ -13,6 +22,8 @@ LOSSES = {
     "multiclass": records.SOFTMAX,
     "regression": records.SQUARED_ERROR,
 }
+
+NO_BOARD = np.zeros(0, np.int64)
 
 
 def require(fits: object, what: str) -> None:
@@ -22,8 +33,8 @@ def require(fits: object, what: str) -> None:
 
 def _read_only(array: np.ndarray) -> np.ndarray:
     """Numba would compile everything again for an array that differs in being writable."""
-    view = np.require(array, requirements=["C", "A"]).view()
-    view.flags.writeable = False
+    view = array.view() if array.flags.c_contiguous and array.flags.aligned else array.copy()
+    view.setflags(write=False)
     return view
 
 
@@ -34,26 +45,33 @@ class Engine:
         self, layout: CopyLayout, piece: int, task: str | None = None, keep_all: bool = False
     ) -> None:
         self.layout, self.piece, dtype = layout, piece, layout.dtype
-        self._work_layout = places = WorkLayout(layout, piece, keep_all)
-        places.layers["activation"][:-1] = [
+        self._work_layout = places = work_layout(layout, piece, keep_all)
+        layers = places.layers.copy()
+        layers["activation"][:-1] = [
             callbacks.activation_address(activation, dtype) for activation in layout.activations
         ]
         self._workspace = Workspace(
             plans=np.zeros(1, records.Plan.dtype),
-            layers=places.layers,
+            layers=layers,
             work=places.allocate(),
             sums=np.zeros(places.sums_size),
             in_order=np.arange(piece, dtype=np.int32),
+            board=NO_BOARD,
         )
+        self.most_helpers = places.most_shares - 1
+        self._helpers_scratch: list[np.ndarray] = []
         self._nothing = _read_only(np.empty((0, 1), dtype))
         norm_forward, norm_backward = callbacks.norm_addresses(layout.norm, dtype)
         self.set(
             loss=LOSSES[task] if task else 0,
             piece=piece,
+            n_layers=len(layout.layers),
             to_layer=len(layout.layers),
             norm_forward=norm_forward,
             norm_backward=norm_backward,
             keeps_running=layout.norm.across_batch,
+            matmul=callbacks.address_of(matmul, dtype),
+            skipping_matmul=callbacks.address_of(skipping_matmul, dtype) if places.may_skip else 0,
             copy_size=layout.size,
             trained_size=layout.trained_size,
             **places.places,
@@ -61,8 +79,30 @@ class Engine:
 
     def set(self, **fields: int) -> None:
         """Of the `Plan`."""
+        plan = self._workspace.plans[0]
         for name, value in fields.items():
-            self._workspace.plans[name] = value
+            plan[name] = value
+
+    @contextmanager
+    def team(self, cores: SpareCores) -> Iterator[None]:
+        """Within this block, spare cores help the calls of `infer` and `train`."""
+        with cores.borrowed(self.most_helpers) as n_helpers:
+            if not n_helpers:
+                yield
+                return
+            dtype, board = self.layout.dtype, team.new_board(1 + n_helpers)
+            self.set(**{field: callbacks.task_address(field, dtype) for field in callbacks.TASKS})
+            while len(self._helpers_scratch) < n_helpers:
+                size = self._work_layout.scratch_size
+                self._helpers_scratch.append(aligned_zeros((size,), dtype))
+            self._workspace = self._workspace._replace(board=board)
+            try:
+                cores.start(team.helpers(board, self._helpers_scratch[:n_helpers]))
+                self.set(has_team=True)
+                yield
+            finally:
+                self.set(has_team=False)
+                team.dismiss(board)
 
     def samples(self, x: np.ndarray | None = None, y: np.ndarray | None = None) -> Samples:
         """x and y as the kernels take them, once they are known to fit."""
@@ -134,12 +174,13 @@ class Engine:
         )
         loop.train(self._workspace, runs, samples, order, validation, logs, limits)
 
+    @cached_property
     def gradient(self) -> Parameters:
         """Of the last logged step. These are views, which the next step overwrites."""
         return self.layout.views(self._workspace.work[self._work_layout.places["gradient"] :])
 
     def read(self, layer: int, place: str) -> np.ndarray:
         """A layer's "z" or "a" as (samples, units), after one whole piece with `keep_all`."""
-        start, units = (self._work_layout.layers[layer][name] for name in (place, "units"))
+        start, units = int(self._work_layout.layers[place][layer]), self.layout.sizes[layer + 1]
         block = self._workspace.work[start : start + units * self._work_layout.stride]
         return block.reshape(units, -1)[:, : self.piece].T

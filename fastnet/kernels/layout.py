@@ -1,6 +1,7 @@
 """Where everything lies in the flat arrays. docs/code.md draws them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
@@ -8,11 +9,16 @@ import numpy as np
 
 from fastnet.kernels.records import Group, Layer
 from fastnet.kernels.simd.machine import VECTOR_BYTES, stride_for
+from fastnet.kernels.simd.skipping import scratch_size
+from fastnet.kernels.simd.team import GRAIN
 from fastnet.kernels.statistics import moments_size
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.settings.config import Config
 
 SATURATED_SHARE = 0.05  # of an activation's largest slope
+FEWEST_SKIPPED = 32  # units and inputs of a layer, for skipping zeros to be able to pay
+FEWEST_SHARED = 2**14  # weights of a layer, for a team to be able to
+FRESH_BYTES = 2**19  # of gradients that go straight to the optimizer
 
 
 class Parameters(NamedTuple):
@@ -24,6 +30,15 @@ class Parameters(NamedTuple):
     betas: tuple[np.ndarray, ...]
     running_means: tuple[np.ndarray, ...]
     running_variances: tuple[np.ndarray, ...]
+
+
+def _may_skip(units: int, fan_in: int) -> bool:
+    return min(units, fan_in) >= FEWEST_SKIPPED
+
+
+def _shares(units: int, fan_in: int) -> int:
+    """The most threads that could each have a part of a layer."""
+    return -(-units // GRAIN) if units * fan_in >= FEWEST_SHARED else 1
 
 
 class _Arena:
@@ -135,6 +150,8 @@ class WorkLayout:
         self.stride = stride_for(piece, copy.lanes)
         self._work, self._sums = _Arena(copy.lanes), _Arena(1)
         self._ones: list[int] = []
+        self.may_skip = any(_may_skip(*shape) for shape in copy.shapes)
+        self.most_shares = max(_shares(*shape) for shape in copy.shapes)
 
         widest, n_outputs = copy.padded(max(copy.sizes[1:])), copy.sizes[-1]
         self.places = {
@@ -145,10 +162,13 @@ class WorkLayout:
             "targets": self._matrix(n_outputs),
             "choices": self._work.take(self.stride),
         }
+        self._lay_out_scratch(widest)
         below, layers = self._under_ones(copy.padded(copy.sizes[0])), []
         for number, in_copy in enumerate(copy.layers):
             units = in_copy["units"]
             layer: dict[str, float] = {**in_copy, "input": below, "z": self._matrix(units)}
+            layer["may_skip"] = _may_skip(*copy.shapes[number])
+            layer["is_shared"] = _shares(*copy.shapes[number]) > 1
             layer["z_moments"] = self._sums.take(moments_size(units))
             if number < len(copy.activations):
                 below = self._under_ones(units)
@@ -158,6 +178,16 @@ class WorkLayout:
             layers.append(tuple(layer.get(field, 0) for field in Layer.__annotations__))
         self.layers = np.array(layers, Layer.dtype)
         self.size, self.sums_size = self._work.used, self._sums.used
+
+    def _lay_out_scratch(self, widest: int) -> None:
+        """Each thread has one: for the skipping product, and then for fresh gradients."""
+        copy, scratch = self.copy, _Arena(self.copy.lanes)
+        if self.may_skip:
+            longest_inner = max(self.piece, 1 + max(copy.sizes))
+            scratch.take(max(scratch_size(longest_inner, copy.lanes), copy.lanes * self.stride))
+        fresh_size = min(copy.trained_size, max(FRESH_BYTES // copy.dtype.itemsize, widest))
+        self.places.update(fresh_gradient=scratch.take(fresh_size), fresh_size=fresh_size)
+        self.places["scratch"], self.scratch_size = self._work.take(scratch.used), scratch.used
 
     def _matrix(self, units: int) -> int:
         return self._work.take(self.copy.padded(units) * self.stride)
@@ -194,3 +224,6 @@ class WorkLayout:
         for start in self._ones:
             work[start : start + self.stride] = 1
         return work
+
+
+work_layout = lru_cache(maxsize=16)(WorkLayout)  # making one takes longer than a small call's work

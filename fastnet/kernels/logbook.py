@@ -4,7 +4,7 @@ import numpy as np
 
 from fastnet.kernels.bundles import Net, Validation
 from fastnet.kernels.inference import evaluate
-from fastnet.kernels.propagate import piece_at
+from fastnet.kernels.products import piece_at
 from fastnet.kernels.records import RUNNING, STOPPED, CurveRow, LayerRow, Records, Run
 from fastnet.kernels.simd.jit import kernel
 from fastnet.kernels.simd.types import IntPointer
@@ -45,7 +45,7 @@ def watch_patience(net: Net, run: Run, val_loss: float) -> None:
 @kernel
 def log_updates(net: Net, rows: Records[LayerRow]) -> None:
     before = net.work + net.plan.before_update
-    for number in range(len(net.layers)):
+    for number in range(net.plan.n_layers):
         layer = net.layers[number]
         start, size = layer.weights, layer.fan_in * layer.pitch
         rows[number].update_norm = distance(net.state + start, before + start, size)

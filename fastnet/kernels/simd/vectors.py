@@ -7,8 +7,6 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
-import numba
-import numpy as np
 from llvmlite import ir
 from numba.core import types
 from numba.core.base import BaseContext
@@ -29,7 +27,6 @@ from fastnet.kernels.simd.lanes import (
     suffix,
 )
 from fastnet.kernels.simd.machine import VECTOR_BYTES
-from fastnet.kernels.simd.types import Pointer
 
 Kind: TypeAlias = types.Type  # of a value, as Numba sees it
 # A primitive's result, and what writes its LLVM; None for arguments that it does not take.
@@ -54,6 +51,20 @@ class PointerKind(types.CPointer):
     @property
     def vector(self) -> VectorKind:
         return VectorKind(self.dtype, VECTOR_BYTES * 8 // self.dtype.bitwidth)
+
+
+class RecordsKind(types.Type):
+    """A pointer to records: one word to pass between kernels, where their array would be seven."""
+
+    def __init__(self, record: Kind) -> None:
+        self.record = record
+        super().__init__(f"Records({record})")
+
+
+@register_model(RecordsKind)
+class _RecordsModel(models.PrimitiveModel):
+    def __init__(self, manager: DataModelManager, kind: RecordsKind) -> None:
+        super().__init__(manager, kind, manager.lookup(kind.record).get_value_type())
 
 
 @register_model(VectorKind)
@@ -143,6 +154,14 @@ def _moved(start: Kind, offset: Kind) -> Definition:
 _register(operator.add, _moved, (PointerKind, types.Integer))
 
 
+def _nth(records: Kind, number: Kind) -> Definition:
+    is_ours = isinstance(records, RecordsKind) and number == types.intp
+    return (records.record, move) if is_ours else None
+
+
+_register(operator.getitem, _nth, (RecordsKind, types.Integer))
+
+
 def vector_type(pointer: Value) -> ir.VectorType:
     element = pointer.type.pointee
     return ir.VectorType(element, VECTOR_BYTES // (4 if isinstance(element, ir.FloatType) else 8))
@@ -176,7 +195,8 @@ def add_lanes(b: Builder, x: Value) -> Value:
 @primitive
 def address(array: Kind) -> Definition:
     """The pointer to a C-contiguous array's first element."""
-    return PointerKind(array.dtype), lambda b, a: b.context.make_array(array)(b.context, b, a).data
+    kind = RecordsKind if isinstance(array.dtype, types.Record) else PointerKind
+    return kind(array.dtype), lambda b, a: b.context.make_array(array)(b.context, b, a).data
 
 
 @primitive
@@ -226,25 +246,31 @@ def widen(vector: Kind) -> Definition:
     return returns, lambda b, x: b.fpext(x, doubles) if is_single(x.type) else x
 
 
-def _call(b: Builder, target: Value, returns: ir.Type, values: tuple[Value, ...]) -> Value:
-    kind = ir.FunctionType(returns, [value.type for value in values])
-    return b.call(b.inttoptr(target, kind.as_pointer()), values)
+def _call(returns: Kind, kinds: tuple[Kind, ...]) -> Definition:
+    def emit(b: Builder, target: Value, *values: Value) -> Value:
+        convention = b.context.call_conv
+        callee = b.inttoptr(target, convention.get_function_type(returns, kinds).as_pointer())
+        return convention.call_function(b, callee, returns, kinds, values)[1]
+
+    return returns, emit
 
 
 @primitive
 def call_at(target: Kind, *arguments: Kind) -> Definition:
     """Call the `jit.callback` at an address."""
-
-    def emit(b: Builder, target: Value, *values: Value) -> None:
-        _call(b, target, ir.VoidType(), values)
-
-    return types.none, emit
+    return _call(types.none, arguments)
 
 
 @primitive
 def value_at(target: Kind, *arguments: Kind) -> Definition:
     """The same, for one that returns a float64."""
-    return types.float64, lambda b, target, *values: _call(b, target, ir.DoubleType(), values)
+    return _call(types.float64, arguments)
+
+
+@primitive
+def vector_at(target: Kind, product: Kind, *others: Kind) -> Definition:
+    """The same, for one that takes a `Product` and returns a vector of its dtype."""
+    return _call(product[product.fields.index("c")][0].vector, (product, *others))
 
 
 def fields_of(names: tuple[str, ...]) -> Instruction:
@@ -262,9 +288,3 @@ def fields_of(names: tuple[str, ...]) -> Instruction:
         return types.Tuple(kinds), emit
 
     return primitive(define)
-
-
-def bundle_kind(bundle: type, dtype: np.dtype) -> Kind:
-    """Of a NamedTuple of ints, floats, and pointers to `dtype`."""
-    kinds = {int: types.intp, float: types.float64, Pointer: PointerKind(numba.from_dtype(dtype))}
-    return types.NamedTuple([kinds[kind] for kind in bundle.__annotations__.values()], bundle)
