@@ -11,6 +11,7 @@ COMMANDS = {
     "sweep": "train a grid of dense networks",
     "figures": "redraw a result folder's figures",
     "report": "print the findings, and write them as one HTML page",
+    "cure": "find and test the changes that make failed networks learn",
 }
 
 

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from fastnet.analysis.reader import Reader
-from fastnet.plumbing.errors import InputError
-from fastnet.plumbing.wording import quoted
 from fastnet.settings.keywords import takes
 from fastnet.settings.table import SETTINGS, SWEPT
 from fastnet.store.read import open_folders
@@ -16,6 +14,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from fastnet.network.network import Network
+    from fastnet.search.cure import Cure
 
 PathLike = str | os.PathLike[str]
 Points = Sequence[Mapping[str, Any]]
@@ -42,12 +41,41 @@ class Results(Reader):
         >>> results.network(results.summary().best_run_id[0]).predict([[0, 1], [1, -0.5]])
         array([0, 1])
         """
-        rows = self.source.read("runs", run_ids=[str(run_id)]).to_pylist()
-        if not rows:
-            raise InputError(f"No run has the id {quoted(run_id)}. Take one from runs.run_id.")
+        row = self._stored_row(run_id)
         from fastnet.network.retrain import retrain  # reading alone need not wait for Numba
 
-        return retrain(rows[0], self.source.sweeps(), **given)
+        return retrain(row, self.source.sweeps(), **given)
+
+    def cure(
+        self,
+        run_id: str,
+        budget: int = 200,
+        workers: int | None = None,
+        quiet: bool = False,
+        **given: Any,
+    ) -> "Cure":
+        """The fewest changes that make that run's network learn, found by training them.
+
+        They keep its depth and width if anything else will do. Nothing is written.
+
+        Args:
+            run_id: From `runs.run_id`.
+            budget: The most runs to train.
+            workers: Threads to train on. Left out, every usable core.
+            quiet: Show no progress.
+            given: What a folder cannot hold, as for `network`.
+
+        Returns:
+            The `changes`, the mean score `before` and `after` them on seeds that did not choose
+            them, the `finding` in words, and all that was `tried`.
+
+        >>> results = fastnet.run_sweep(data="moons", init="zeros", quiet=True)
+        >>> results.cure(results.runs.run_id[0], budget=20, quiet=True).changes
+        {'init': 'he_normal'}
+        """
+        from fastnet.search.cure import cure
+
+        return cure(self, run_id, budget, workers, quiet, given)
 
     def _repr_html_(self) -> str:
         from fastnet.report.page import overview

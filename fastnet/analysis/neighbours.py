@@ -10,7 +10,7 @@ from fastnet.analysis.axes import CONFIGURATION, filled_out, find_axes, other_ax
 from fastnet.analysis.labels import Sweep
 from fastnet.analysis.summary import higher_is_better
 from fastnet.diagnosis.advice import Better, Neighbours
-from fastnet.diagnosis.changes import Changes, spell_changes
+from fastnet.diagnosis.changes import SHAPE, Changes, spell_changes
 from fastnet.diagnosis.scores import CLEAR, SLIGHT, judged_scores, luck
 from fastnet.diagnosis.signs import HALF_WAY
 from fastnet.diagnosis.symptoms import Settings
@@ -19,7 +19,6 @@ from fastnet.settings.config import activations_of
 from fastnet.settings.table import SWEPT
 from fastnet.store.schema import BASELINE_SCORES, SCORES
 
-SHAPE = ("depth", "width", "hidden")
 SCORE_COLUMNS = (*SCORES, *BASELINE_SCORES, "n_train", "n_val")
 
 

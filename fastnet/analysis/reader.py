@@ -19,7 +19,7 @@ from fastnet.analysis.theory import predict
 from fastnet.diagnosis.advice import Neighbours, Verdict, judge
 from fastnet.diagnosis.symptoms import Symptoms
 from fastnet.plumbing.errors import InputError
-from fastnet.plumbing.wording import counted, joined, spell
+from fastnet.plumbing.wording import counted, joined, quoted, spell
 from fastnet.store.read import Source
 
 FINEST_FIRST = ("n_logged", "descending"), ("eval_every", "ascending"), ("run_id", "ascending")
@@ -121,6 +121,12 @@ class Reader:
         """
         where = None if step is None else pc.field("step") == step
         return self._rows(table, columns, self._stored["run_id"].tolist(), where)
+
+    def _stored_row(self, run_id: str) -> dict[str, Any]:
+        rows = self.source.read("runs", run_ids=[str(run_id)]).to_pylist()
+        if not rows:
+            raise InputError(f"No run has the id {quoted(run_id)}. Take one from runs.run_id.")
+        return rows[0]
 
     def _rows(
         self,

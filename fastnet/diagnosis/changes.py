@@ -5,11 +5,12 @@ from math import ceil
 from typing import Any
 
 from fastnet.catalogue.activations import Activation
-from fastnet.diagnosis.symptoms import Settings
+from fastnet.diagnosis.symptoms import Settings, Symptoms
 from fastnet.plumbing.wording import spell
 from fastnet.settings import parse
 
 Changes = dict[str, Any]
+SHAPE = ("depth", "width", "hidden")
 _widths = lru_cache(maxsize=1024)(parse.widths)
 
 
@@ -31,11 +32,20 @@ def reshaped(settings: Settings, widths: tuple[int, ...]) -> Changes:
     return differing(settings, shape)
 
 
-def lengthened(settings: Settings, steps: int, wanted: int) -> Changes:
-    """From so many steps to those wanted, in the run's own unit. A schedule's end goes along."""
-    names = (name for name in ("steps", "epochs", "total_steps") if settings[name] is not None)
+def planned_steps(settings: Settings, n_train: int) -> int:
+    if settings["epochs"] is None:
+        return settings["steps"]
+    batch = n_train if settings["batch_size"] == "full" else int(settings["batch_size"])
+    return settings["epochs"] * ceil(n_train / batch)
+
+
+def lengthened(run: Symptoms, times: int, at_least: int) -> Changes:
+    """In the run's own unit. A schedule's end goes along."""
+    settings, steps = run.settings, planned_steps(run.settings, run.n_train)
     if not steps:
-        return {"steps": wanted} | differing(settings, {"epochs": None})
+        return differing(settings, {"steps": at_least, "epochs": None})
+    wanted = max(times * steps, at_least)
+    names = (name for name in ("steps", "epochs", "total_steps") if settings[name] is not None)
     return {name: ceil(settings[name] * wanted / steps) for name in names}
 
 
@@ -53,8 +63,9 @@ def named_settings(changes: Changes) -> list[str]:
 
 
 def spell_changes(changes: Changes) -> str:
-    """As in "init he_normal with lr 0.01"."""
-    return " with ".join(f"{name} {_spell(changes[name])}" for name in named_settings(changes))
+    """As in "init he_normal, gain 1 and lr 0.01"."""
+    parts = [f"{name} {_spell(changes[name])}" for name in named_settings(changes)]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def _spell(value: Any) -> str:

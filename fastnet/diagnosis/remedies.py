@@ -22,9 +22,8 @@ def _for_the_start(run: Symptoms) -> Iterator[Changes]:
 
 
 def _for_the_course(run: Symptoms, verdict: str) -> Iterator[Changes]:
-    settings, steps = run.settings, signs.steps_made(run)
+    settings = run.settings
     lr, usual_rate = settings["lr"], usual.rate(settings)
-    longer = lengthened(settings, steps, max(5 * steps, usual.STEPS))
     is_calm = verdict in ("unfinished", "weak", "stalled") and not signs.is_unstable(run)
     if verdict != "unfinished" and signs.memorises(run) and not signs.is_unstable(run):
         if not settings["patience"]:
@@ -36,7 +35,7 @@ def _for_the_course(run: Symptoms, verdict: str) -> Iterator[Changes]:
     if is_calm and lr < usual_rate / 2 and verdict != "unfinished":
         yield {"lr": usual_rate}
     if is_calm and run.status == "completed" and (lr <= usual_rate or verdict == "unfinished"):
-        yield longer
+        yield lengthened(run, 5, usual.STEPS)
     yield {"lr": rounded(min(lr / 5, usual_rate))}
 
 

@@ -170,8 +170,7 @@ def few_steps(run: Symptoms) -> Suspect | None:
         return None
     if signs.is_past_its_best(run) or signs.is_unstable(run):
         return None
-    longer = lengthened(run.settings, steps, usual.STEPS)
-    return Suspect(f"It made only {counted(steps, 'step')}", longer)
+    return Suspect(f"It made only {counted(steps, 'step')}", lengthened(run, 1, usual.STEPS))
 
 
 def odd_rate(run: Symptoms) -> Suspect | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fastnet import figures
-from fastnet.figures.folders import chosen, folder_parser, result_folders
+from fastnet.figures.folders import chosen, drawing_parser, result_folders
 from fastnet.figures.pictures import FORMATS
 from fastnet.plumbing.command import exit_status, parse_flags
 
@@ -23,11 +23,11 @@ def _after_charts(paths: list[Path], file_format: str) -> list[Path]:
 def main(argv: Sequence[str] | None = None) -> int:
     def command() -> None:
         about = "Redraw the figures of a sweep from its stored results."
-        flags = parse_flags(folder_parser("figures", about, FORMATS, "figures"), argv)
+        flags = parse_flags(drawing_parser("figures", about, FORMATS, "figures"), argv)
         file_format = flags.pop("format")
         if not (flags["where"] or flags["out"]):  # those are about a sweep's figures
             flags["folders"] = _after_charts(flags["folders"], file_format)
-        for folders, results in chosen(**flags):
+        for folders, results in chosen(flags["folders"], flags["where"], bool(flags["out"])):
             out = flags["out"] or folders[0] / "figures"
             print(*figures.draw_all(results, out, file_format, keep_other_formats=True), sep="\n")
 

@@ -1,4 +1,4 @@
-"""The arguments that the figures and report commands share, and the results that they name."""
+"""The arguments that the commands on result folders share, and the results that they name."""
 
 import sys
 from argparse import ArgumentParser
@@ -15,7 +15,7 @@ MARK = "runs/0-schema.parquet"
 DEFAULT = [Path("results")]
 
 
-def folder_parser(name: str, description: str, formats: Sequence[str], out: str) -> ArgumentParser:
+def folder_parser(name: str, description: str) -> ArgumentParser:
     parser = ArgumentParser(
         f"python -m fastnet.{name}", description=description, allow_abbrev=False
     )
@@ -34,6 +34,11 @@ def folder_parser(name: str, description: str, formats: Sequence[str], out: str)
         metavar="CONDITION",
         help='Only these runs, as in "steps == 500 and activation in [relu, tanh]".',
     )
+    return parser
+
+
+def drawing_parser(name: str, description: str, formats: Sequence[str], out: str) -> ArgumentParser:
+    parser = folder_parser(name, description)
     parser.add_argument("--format", choices=formats, default="png", help="Of the figures.")
     parser.add_argument(
         "--out",
@@ -52,9 +57,9 @@ def result_folders(path: Path) -> list[Path]:
 
 
 def chosen(
-    folders: list[Path], where: list[str], out: Path | None
+    folders: list[Path], where: list[str], as_one: bool
 ) -> Iterator[tuple[list[Path], "Reader"]]:
-    """The runs that meet the conditions: of each result folder, or with `out` of all as one."""
+    """The runs that meet the conditions: of each result folder, or of all as one."""
     from fastnet.analysis.reader import Reader  # pandas is too slow an import for --help
     from fastnet.store.read import open_folders
 
@@ -64,7 +69,7 @@ def chosen(
         )
     # A path that holds no results is kept, so that reading it says what is wrong with it.
     found = [folder for path in folders for folder in result_folders(path) or [path]]
-    groups = [found] if out else [[folder] for folder in found]
+    groups = [found] if as_one else [[folder] for folder in found]
     for group in groups:
         try:
             results = Reader(open_folders(group))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fastnet.data.dataset import load_dataset
+from fastnet.data.dataset import Dataset, load_dataset
 from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.version import __version__
@@ -26,8 +26,13 @@ def _where_the_data_are_now(
     return {}
 
 
-def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given: Any) -> Network:
-    """`given` supplies what a folder cannot hold: arrays, a file that moved, a user's own init."""
+def recovered(
+    row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], given: Mapping[str, Any]
+) -> tuple[dict[str, Any], Dataset]:
+    """The row with its data and the user's own functions in their places, and those data.
+
+    given: what a folder cannot hold: arrays, a file that moved, a user's own init.
+    """
     for name in given.keys() - {*SOURCES, "init"}:
         raise unknown("argument", name, (*SOURCES, "init"))
     if is_outdated(row):
@@ -53,14 +58,16 @@ def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given
             f"{corrected if release != __version__ else ''}, so it cannot be repeated. "
             "Pass the original as data=..., or run the sweep again."
         )
-    split = dataset.split(0 if is_unset(row["fold"]) else int(row["fold"]), row["dtype"])
-    model = {name: row[name] for name in MODEL}
-    model["activation"] = activations_of(row["activation"], row["activation_code"], sweeps)
-    widths = MODEL["hidden"].parse(row["hidden"])
-    sizes = split.preparation.n_features, *widths, dataset.n_outputs
-    init_code = MODEL["init"].parse(row["init"]).code
-    if init_code != (None if is_unset(row["init_code"]) else row["init_code"]):
+    if MODEL["init"].parse(row["init"]).code != row["init_code"]:
         raise InputError("That is not the init that this run used, or it was edited since.")
-    network = Network(sizes, task=dataset.task, seed=row["seed"], **model)
+    row["activation"] = activations_of(row["activation"], row["activation_code"], sweeps)
+    return row, dataset
+
+
+def retrain(row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], **given: Any) -> Network:
+    row, dataset = recovered(row, sweeps, given)
+    split = dataset.split(row["fold"] or 0, row["dtype"])
+    sizes = split.preparation.n_features, *MODEL["hidden"].parse(row["hidden"]), dataset.n_outputs
+    network = Network(sizes, task=dataset.task, seed=row["seed"], **{n: row[n] for n in MODEL})
     fit_prepared(network, split, {name: row[name] for name in FIT_SETTINGS})
     return network

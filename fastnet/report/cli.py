@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fastnet.figures.folders import chosen, folder_parser
+from fastnet.figures.folders import chosen, drawing_parser
 from fastnet.plumbing.command import exit_status, parse_flags
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.files import replacing
@@ -37,9 +37,9 @@ def _report(results: "Reader", folders: list[Path], out: Path, file_format: str)
 def main(argv: Sequence[str] | None = None) -> int:
     def command() -> None:
         about = "Say which networks of a sweep learned and why, and write it all to one page."
-        flags = parse_flags(folder_parser("report", about, ("png", "svg"), "report.html"), argv)
+        flags = parse_flags(drawing_parser("report", about, ("png", "svg"), "report.html"), argv)
         file_format = flags.pop("format")
-        for folders, results in chosen(**flags):
+        for folders, results in chosen(flags["folders"], flags["where"], bool(flags["out"])):
             _report(results, folders, flags["out"] or folders[0], file_format)
 
     return exit_status(command)

@@ -11,8 +11,9 @@ from fastnet.analysis.groups import conditions_on, describe
 from fastnet.analysis.labels import all_named, repeats, unscored
 from fastnet.analysis.reader import Reader
 from fastnet.analysis.summary import higher_is_better, on_edge, summarise
+from fastnet.diagnosis.changes import named_settings
 from fastnet.diagnosis.signs import HALF_WAY, SOME_LOSS
-from fastnet.diagnosis.verdicts import VERDICTS
+from fastnet.diagnosis.verdicts import FAILED, VERDICTS
 from fastnet.plumbing.wording import counted, spell, spell_score
 
 BY_SCORES = ("learned", "diverged", "failed")
@@ -111,10 +112,21 @@ def is_plain(verdicts: pd.DataFrame) -> pd.Series:
     return (verdicts["verdict"] == "healthy") & (verdicts["advice"] == "")
 
 
-def typical(runs: pd.DataFrame, verdicts: pd.DataFrame) -> int:
+def _typical(runs: pd.DataFrame, verdicts: pd.DataFrame) -> int:
     """The place in `runs` of the deepest of those of `verdicts` that get the commonest advice."""
     common = verdicts.index[verdicts["advice"] == verdicts["advice"].mode()[0]]
     return int(runs.loc[common].sort_values(["depth", "width"], kind="stable").index[-1])
+
+
+def kinds_of_failure(results: Reader) -> list[tuple[str, int, int]]:
+    """The gravest and commonest first: a verdict, how many runs have it with advice on the same settings, and
+    a typical one's place in `runs`."""
+    verdicts = results.verdicts()
+    verdicts = verdicts[~is_plain(verdicts)]
+    settings = [" ".join(named_settings(changes)) for changes in verdicts["changes"]]
+    kinds = verdicts.assign(settings=settings).groupby(["verdict", "settings"])
+    found = [(verdict, len(some), _typical(results.runs, some)) for (verdict, _), some in kinds]
+    return sorted(found, key=lambda kind: (kind[0] not in FAILED, -kind[1]))
 
 
 def which_run(results: Reader, at: int) -> str:
@@ -126,7 +138,7 @@ def _example(results: Reader, verdicts: pd.DataFrame) -> str:
     explained = verdicts if len(results) == 1 else verdicts[~is_plain(verdicts)]
     if explained.empty:
         return ""
-    at = typical(results.runs, explained)
+    at = _typical(results.runs, explained)
     some = f"{len(explained):,} of them may do better. " * (len(explained) < len(verdicts))
     settings = which_run(results, at)
     return f"{some}{f'For {settings}: ' if settings else ''}{verdicts.at[at, 'evidence']}"

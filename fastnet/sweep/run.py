@@ -14,6 +14,7 @@ from fastnet.analysis.reader import Reader
 from fastnet.data.dataset import load_dataset
 from fastnet.kernels.simd.jit import COMPILING
 from fastnet.plumbing.blas import one_blas_thread
+from fastnet.plumbing.cores import SpareCores
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.resources import usable_cores
 from fastnet.plumbing.signals import sigterm_as_interrupt
@@ -57,7 +58,10 @@ class Sweep:
         out: PathLike | None = None,
         workers: int | str | None = None,
         shard: str | tuple[int, int] | None = None,
+        trainer: Trainer | None = None,
+        only_fold: int | None = None,
     ) -> None:
+        """trainer: an earlier sweep's on the same data, which are then not read again."""
         self.request, self.out = request, None if out is None else os.fspath(out)
         self.folder = None if out is None else Path(out).expanduser().absolute()
         index, n_shards = _parse_shard(shard)
@@ -65,18 +69,22 @@ class Sweep:
         cores = 1 if asked == 1 else min(asked or sys.maxsize, usable_cores())
         if self.folder:
             holds_results(self.folder)  # refuses a folder that is not ours to write to
-        self.dataset = load_dataset(**request.data)
+        self.dataset = trainer.dataset if trainer else load_dataset(**request.data)
         with one_blas_thread():
             self.plan = Plan(request, self.dataset)
         # By id rather than by place, so that a run stays in its shard when the grid grows.
         self.run_ids = [run for run in self.plan.run_ids if int(run, 16) % n_shards == index]
+        if only_fold is not None:
+            families = (family for family in self.plan.families if family.fold == only_fold)
+            self.run_ids = [run.run_id for family in families for run in family.runs]
         self.inventory = Inventory(self.folder) if self.folder else None
         done = self.inventory.homes if self.inventory else {}
         self.missing = {run for run in self.run_ids if run not in done}
         self.blocks = make_blocks(self.plan.families, self.missing, cores)
         self.needs = Needs.of(self.blocks, cores, in_memory=out is None)
         self.needs.require(self.folder)
-        self.trainer = Trainer(self.dataset)
+        self.trainer = trainer or Trainer(self.dataset)
+        self.trainer.cores = SpareCores()
         self.trainer.cores.add(cores - self.needs.workers)
         self._try_the_data()
 

@@ -1,0 +1,1 @@
+"""The command that cures a folder's failures."""

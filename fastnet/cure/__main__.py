@@ -1,0 +1,5 @@
+import sys
+
+from fastnet.cure.cli import main
+
+sys.exit(main())

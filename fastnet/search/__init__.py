@@ -1,0 +1,1 @@
+"""Whatever runs several sweeps to answer one question."""

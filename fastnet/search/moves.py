@@ -1,0 +1,113 @@
+"""The changes that a cure may be made of, and what each must earn to be worth making."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fastnet.catalogue.optimizers import OPTIMIZERS
+from fastnet.diagnosis import signs, usual
+from fastnet.diagnosis.changes import (
+    SHAPE,
+    Changes,
+    differing,
+    lengthened,
+    reshaped,
+    rounded,
+    widths_of,
+)
+from fastnet.diagnosis.remedies import remedies
+from fastnet.diagnosis.suspects import suspects
+from fastnet.diagnosis.symptoms import Settings, Symptoms
+
+# In score: to undo what the diagnosis suspects, to follow its likeliest remedy, to go back to what
+# is usual, and to change what was ordinary already
+SUSPECT, LIKELY, UNUSUAL, ORDINARY = 0.015, 0.03, 0.04, 0.065
+ROOMY = 64  # units
+PLAIN = {"gain": 1.0, "bias_std": 0.0, "dropout": 0.0, "norm": "none", "residual": False}
+PLAIN |= {"clip": None, "warmup": 0, "total_steps": None, "patience": None, "standardize": True}
+
+
+class Move(NamedTuple):
+    changes: Changes
+    price: float
+
+
+def _to_the_usual(run: Symptoms) -> Iterator[Changes]:
+    settings = run.settings
+    yield from ({name: value} for name, value in PLAIN.items())
+    yield {
+        "weight_decay": min(
+            settings["weight_decay"], OPTIMIZERS[settings["optimizer"]].weight_decay
+        )
+    }
+    if settings["momentum"] is not None:
+        yield {"momentum": usual.MOMENTUM}
+    if settings["batch_size"] != "full" and int(settings["batch_size"]) < usual.BATCH / 2:
+        yield {"batch_size": usual.BATCH}
+    if 0 < min(widths_of(settings), default=0) < usual.WIDTH / 2:
+        yield _widened(settings, usual.WIDTH)
+
+
+def _widened(settings: Settings, least: int) -> Changes:
+    return reshaped(settings, tuple(max(width, least) for width in widths_of(settings)))
+
+
+def _adam(settings: Settings) -> Changes:
+    if usual.is_adaptive(settings):
+        return {"lr": usual.ADAPTIVE_RATE}
+    return {"optimizer": "adam", "lr": usual.ADAPTIVE_RATE}
+
+
+def _other_ways(run: Symptoms) -> Iterator[Changes]:
+    settings = run.settings
+    yield _adam(settings)
+    if run.status == "completed" and not signs.memorises(run):
+        yield lengthened(run, 5, usual.STEPS)
+    if signs.memorises(run):
+        yield {"patience": usual.PATIENCE}
+    if not settings["depth"]:
+        yield reshaped(settings, (ROOMY,)) | {"activation": "relu"}
+        return
+    yield {"init": usual.init(settings["activation"])}
+    yield from ({"activation": name} for name in ("relu", "elu"))
+    yield {"norm": "layer"}
+    yield _widened(settings, ROOMY)
+    if settings["depth"] > usual.DEPTH:
+        yield {"residual": True, "gain": usual.branch_gain(settings["depth"])}
+        yield reshaped(settings, widths_of(settings)[: usual.DEPTH])
+
+
+def rates(settings: Settings) -> list[Changes]:
+    """Around the usual one, but for any that is about the run's own."""
+    ladder = (rounded(usual.rate(settings) * factor) for factor in (1, 0.3, 3, 0.07))
+    return [{"lr": lr} for lr in ladder if not lr / 1.5 < settings["lr"] < lr * 1.5]
+
+
+def moves(run: Symptoms, verdict: str) -> list[Move]:
+    """From this run, the cheapest first."""
+    found = [Move(suspect.changes, SUSPECT) for suspect in suspects(run)]
+    if verdict != "healthy":
+        likeliest, *others = [*remedies(run, verdict), {}]
+        found.append(Move(likeliest, ORDINARY if found or verdict == "unfinished" else LIKELY))
+        found += [Move(changes, ORDINARY) for changes in others]
+    found += [Move(changes, UNUSUAL) for changes in _to_the_usual(run)]
+    is_rate_odd = not 1 / 3 <= run.settings["lr"] / usual.rate(run.settings) <= 3
+    found += [Move(c, UNUSUAL if is_rate_odd else ORDINARY) for c in rates(run.settings)]
+    found += [Move(changes, ORDINARY) for changes in _other_ways(run)]
+    found = [Move(differing(run.settings, move.changes), move.price) for move in found]
+    return sorted((move for move in found if move.changes), key=lambda move: move.price)
+
+
+def fresh_starts(run: Symptoms) -> list[Changes]:
+    """Settings that train on most data, with the user's shape and with a usual one."""
+    settings = run.settings
+    sound = {name: value for changes in _to_the_usual(run) for name, value in changes.items()}
+    sound = {name: value for name, value in sound.items() if name not in SHAPE}
+    sound = lengthened(run, 1, usual.STEPS) | sound | _adam(settings)
+    sound |= {"activation": "relu", "init": "he_normal"}
+    reformed = sound | reshaped(settings, (ROOMY,) * usual.DEPTH) | {"activation": "relu"}
+    starts = [reformed, reformed | {"patience": usual.PATIENCE}]
+    if settings["depth"]:
+        is_deep = settings["depth"] > 2 * usual.DEPTH
+        skips = {"residual": True, "gain": usual.branch_gain(settings["depth"])}
+        starts = [sound, sound | (skips if is_deep else {"patience": usual.PATIENCE}), *starts]
+    return [differing(settings, changes) for changes in starts]
