@@ -12,7 +12,7 @@ from fastnet.analysis.summary import higher_is_better
 from fastnet.diagnosis.advice import Better, Neighbours
 from fastnet.diagnosis.changes import SHAPE, Changes, spell_changes
 from fastnet.diagnosis.scores import CLEAR, SLIGHT, judged_scores, luck
-from fastnet.diagnosis.signs import HALF_WAY
+from fastnet.diagnosis.signs import HALF_WAY, SOME_SCORE
 from fastnet.diagnosis.symptoms import Settings
 from fastnet.plumbing.wording import spell_score
 from fastnet.settings.config import activations_of
@@ -74,7 +74,7 @@ class Standings:
         means["ranked"] = self._runs[self.rank_by].groupby(self._config).mean()
         means["merit"] = means["ranked"] * (1 if higher_is_better(self.rank_by) else -1)
         lead, linear_lead = means["score"] - means["chance"], means["linear"] - means["chance"]
-        least = np.fmax(HALF_WAY * linear_lead, luck(HALF_WAY, means["n_rows"].min()))
+        least = np.fmax(SOME_SCORE * linear_lead, luck(HALF_WAY, means["n_rows"].min()))
         means["learned"] = (lead >= least) & (means["loss"] < means["constant_loss"])
         means["is_good"] = means["learned"] & ~(linear_lead - lead >= CLEAR)
         return means.to_dict("list")

@@ -32,11 +32,15 @@ def reshaped(settings: Settings, widths: tuple[int, ...]) -> Changes:
     return differing(settings, shape)
 
 
+def batch_rows(settings: Settings, n_train: int) -> int:
+    batch = settings["batch_size"]
+    return n_train if batch == "full" else min(int(batch), n_train)
+
+
 def planned_steps(settings: Settings, n_train: int) -> int:
     if settings["epochs"] is None:
         return settings["steps"]
-    batch = n_train if settings["batch_size"] == "full" else int(settings["batch_size"])
-    return settings["epochs"] * ceil(n_train / batch)
+    return settings["epochs"] * ceil(n_train / batch_rows(settings, n_train))
 
 
 def lengthened(run: Symptoms, times: int, at_least: int) -> Changes:

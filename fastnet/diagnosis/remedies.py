@@ -4,34 +4,45 @@ from collections.abc import Iterator
 
 from fastnet.diagnosis import signs, usual
 from fastnet.diagnosis.changes import Changes, differing, lengthened, reshaped, rounded, widths_of
-from fastnet.diagnosis.symptoms import Symptoms
+from fastnet.diagnosis.symptoms import Settings, Symptoms
+
+VERY_DEEP = 10
+
+
+def skips(settings: Settings) -> Changes:
+    """For a network too deep to train without them."""
+    return {"residual": True, "gain": usual.branch_gain(settings["depth"])}
 
 
 def _for_the_start(run: Symptoms) -> Iterator[Changes]:
-    """Where the signal fades or grows on its way up."""
+    """Where the signal fades or grows on its way up, or has very far to go."""
     settings, is_large = run.settings, signs.starts_large(run)
-    if not (is_large or signs.is_faint(run, run.first)):
+    if not is_large and (signs.collapsed(run) or signs.is_unstable(run)):
         return
-    if is_large and settings["residual"]:
-        if settings["norm"] == "none":
-            yield {"gain": min(usual.branch_gain(settings["depth"]), settings["gain"] / 2)}
-    else:
+    is_uneven = is_large or signs.is_faint(run, run.first)
+    has_skips = settings["residual"]  # which any usual init makes grow
+    if is_uneven and not (has_skips or usual.suits(settings["init"], settings["activation"])):
         yield {"init": usual.init(settings["activation"])}
-    if settings["norm"] == "none":
+    if settings["depth"] > VERY_DEEP and not has_skips and len(set(widths_of(settings))) == 1:
+        yield skips(settings)
+    if is_uneven and settings["depth"] and settings["norm"] == "none":
         yield {"norm": "layer"}
+        if is_large and has_skips:
+            yield skips(settings)
 
 
 def _for_the_course(run: Symptoms, verdict: str) -> Iterator[Changes]:
     settings = run.settings
     lr, usual_rate = settings["lr"], usual.rate(settings)
-    is_calm = verdict in ("unfinished", "weak", "stalled") and not signs.is_unstable(run)
+    is_calm = verdict == "unfinished" or (
+        verdict in ("weak", "stalled") and not signs.is_unstable(run)
+    )
     if verdict != "unfinished" and signs.memorises(run) and not signs.is_unstable(run):
         if not settings["patience"]:
             yield {"patience": usual.PATIENCE}
         yield {"dropout": 0.2} if settings["depth"] and settings["dropout"] < 0.2 else {}
-    if is_calm and settings["activation"] == "identity" and not signs.trails_linear(run):
-        widths = widths_of(settings) or (usual.WIDTH,)
-        yield reshaped(settings, widths) | {"activation": "relu"}
+    if is_calm and not settings["depth"] and verdict == "stalled" and not signs.trails_linear(run):
+        yield reshaped(settings, (usual.WIDTH,)) | {"activation": "relu"}
     if is_calm and lr < usual_rate / 2 and verdict != "unfinished":
         yield {"lr": usual_rate}
     if is_calm and run.status == "completed" and (lr <= usual_rate or verdict == "unfinished"):

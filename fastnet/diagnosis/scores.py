@@ -37,7 +37,10 @@ def judged_scores(runs: Mapping[str, np.ndarray], asked: str = "loss") -> dict[s
     rows = "val" if runs["n_val"].any() else "train"
     metrics = (asked,) * (asked != "loss") + usual_metrics(evenness(runs).mean() < UNEVEN)
     found = {"loss": runs[f"{rows}_loss"], "constant_loss": runs[f"constant_{rows}_loss"]}
-    found["n_rows"] = runs[f"n_{rows}"]
+    # A rare class leaves fewer rows that tell: 4p(1 - p) of them, which follows from its entropy.
+    is_two_way = runs["constant_train_balanced_accuracy"] == 0.5
+    entropy = np.where(is_two_way, runs["constant_train_loss"] / np.log(2), 1)
+    found["n_rows"] = np.maximum(runs[f"n_{rows}"] * entropy ** np.log(4), 1)
     columns = {"score": rows, "chance": f"constant_{rows}", "linear": f"linear_{rows}"}
     columns |= {"train_score": "train", "train_chance": "constant_train"}
     found["metric"] = np.full(len(found["loss"]), f"{rows}_loss", object)
@@ -53,12 +56,12 @@ def judged_scores(runs: Mapping[str, np.ndarray], asked: str = "loss") -> dict[s
     return found
 
 
-def luck(score: float, n_rows: int) -> float:
+def luck(score: float, n_rows: float) -> float:
     """Two standard errors of a score, taken as a share of so many rows."""
     share = min(max(score, 0.1), 0.9)
     return 2 * (share * (1 - share) / n_rows) ** 0.5
 
 
-def margin(score: float, n_rows: int) -> float:
+def margin(score: float, n_rows: float) -> float:
     """By how much a score must fall short to be clearly lower."""
     return min(max(luck(score, n_rows), CLEAR), CERTAIN)

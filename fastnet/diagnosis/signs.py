@@ -1,59 +1,74 @@
 """What a run's symptoms show, as yes or no. Verdicts and advice both rest on these."""
 
+from math import inf, isnan, nan
+
+from fastnet.diagnosis.changes import batch_rows
 from fastnet.diagnosis.scores import CLEAR, SLIGHT, luck, margin
 from fastnet.diagnosis.symptoms import Moment, Symptoms
 
 # Shares of the way from a constant predictor to a perfect one
-SOME_LOSS, SOME_SCORE, HALF_WAY, MOST_SCORE = 0.1, 0.25, 0.5, 0.6
+SOME_LOSS, SOME_SCORE, HALF_WAY, MOST_SCORE = 0.1, 0.25, 0.5, 2 / 3
 UNMOVED, FAR = 1e-3, 0.1  # the furthest that a layer went, over its weight norm
 WORSE, BLOWN_UP = 3, 10  # one loss over another
-FAINT = 0.05  # the last hidden layer's spread across rows; a sound one has 0.1 to 1
+FAINT = 0.03  # the last hidden layer's spread across rows; a sound one has 0.1 to 1
 LARGE, STEEP = 100, 30  # a gradient norm, and one over the output layer's
 DEAD, SATURATED = 0.9, 0.5  # shares of the worst layer
 
 # Fitted by experiment, as benchmarks/faults.py describes
-CATCHING_UP, FURTHEST_BEHIND, WORTH_GOING_ON = 0.1, 0.15, 0.027
+HONEST_EPOCHS, STANDSTILL, WORTH_GOING_ON = 10, 0.015, 0.034
+CATCHING_UP, FURTHEST_AHEAD, FURTHEST_BEHIND = 0.1, 0.15, 0.25
 
 
 def skill(score: float, chance: float) -> float:
     """The share of the way from a constant predictor's score to a perfect one."""
-    return (score - chance) / (1 - chance) if chance < 1 else float("nan")
+    return (score - chance) / (1 - chance) if chance < 1 else nan
 
 
 def loss_over_constant(run: Symptoms) -> float:
     """On the training rows."""
-    return run.train_loss / run.constant_train_loss if run.constant_train_loss else float("nan")
+    return run.train_loss / run.constant_train_loss if run.constant_train_loss else nan
 
 
 def has_validation(run: Symptoms) -> bool:
     return run.metric.startswith("val")
 
 
+def reaches(run: Symptoms, score: float, share: float) -> bool:
+    """Whether a score gets that share of the way from chance to a linear model's.
+
+    Without one, many classes are held against a perfect score, and other tasks against none.
+    """
+    goal = run.linear
+    if isnan(goal):
+        goal = 1 if run.n_outputs > 2 and run.metric.endswith("accuracy") else -inf
+    return score - run.chance >= share * (goal - run.chance)
+
+
 def fits_its_rows(run: Symptoms) -> bool:
-    """Whether training brought it somewhere, on its own rows or on others."""
+    """Whether training brought it somewhere. On noisy data, a little may be all there is."""
     loss, sorting = loss_over_constant(run), skill(run.train_score, run.train_chance)
-    if run.moved < UNMOVED:  # a random start can do this well by luck, but no better
+    if run.moved < UNMOVED:  # a random start can do fairly well by luck
         return loss <= 1 - HALF_WAY
-    if run.n_outputs > 2 and run.metric.endswith("accuracy") and run.linear == run.linear:
-        # Telling two groups of ten classes apart already takes 30% off the loss.
-        if skill(run.score, run.chance) < SOME_SCORE * skill(run.linear, run.chance) > sorting:
-            return False
+    if not reaches(run, max(run.score, run.train_score), SOME_SCORE):
+        return False  # telling two groups of ten classes apart already takes 30% off the loss
     if loss <= 1 - SOME_LOSS:
         return True
     if loss < 1 and has_validation(run) and run.loss < run.constant_loss:
-        return not is_at_chance(run, run.score)  # on noisy data, a little may be all there is
+        return not is_at_chance(run, run.score)
     is_under_way = sorting >= SOME_SCORE and forecast(run) >= WORTH_GOING_ON
     return loss < BLOWN_UP and (is_under_way or (sorting >= HALF_WAY and run.moved >= FAR))
 
 
 def is_at_chance(run: Symptoms, score: float) -> bool:
-    return score - run.chance < max(luck(run.chance, run.n_rows), SLIGHT)
+    """So is one that was not measured."""
+    return not score - run.chance >= max(luck(run.chance, run.n_rows), SLIGHT)
 
 
 def has_no_signal(run: Symptoms) -> bool:
     """Whether it found patterns in its own rows that do not hold on others, and nor does a line."""
-    is_futile = is_at_chance(run, run.score) and not run.linear - run.chance >= CLEAR
-    return has_validation(run) and is_futile and loss_over_constant(run) < 1 - SLIGHT
+    if not (loss_over_constant(run) < 1 - SLIGHT and run.loss > (1 - SLIGHT) * run.constant_loss):
+        return False
+    return is_at_chance(run, run.score) and is_at_chance(run, run.linear)
 
 
 def trails_linear(run: Symptoms) -> bool:
@@ -65,18 +80,19 @@ def trails_its_seeds(run: Symptoms) -> bool:
 
 
 def is_overconfident(run: Symptoms) -> bool:
-    """Whether only its own rows have a lower loss than a constant gives."""
-    return run.loss >= run.constant_loss and loss_over_constant(run) <= 1 - SOME_LOSS
+    """Whether of all that it gained on a constant's loss, next to nothing holds on other rows."""
+    gain = 1 - loss_over_constant(run)
+    return gain >= SOME_LOSS and run.loss >= (1 - SOME_LOSS * gain) * run.constant_loss
 
 
 def is_past_its_best(run: Symptoms) -> bool:
     """Patience goes back to the best step. A loss on classes also rises by confidence alone."""
     rise = (run.loss - run.least_val_loss) / (run.constant_loss or 1)
-    if run.settings["patience"] or run.train_score - run.score < 2 * CLEAR:
+    if run.settings["patience"] or not run.train_score - run.score >= 2 * CLEAR:
         return False
-    if run.metric.endswith("r2"):
-        return rise >= margin(run.score, run.n_rows)
-    return rise >= SOME_LOSS and trails_linear(run)
+    if trails_linear(run):
+        return rise >= CLEAR
+    return run.metric.endswith("r2") and rise >= 2 * CLEAR
 
 
 def memorises(run: Symptoms) -> bool:
@@ -94,17 +110,32 @@ def has_run_out_of_rate(run: Symptoms) -> bool:
     return total is not None and total <= run.last.step
 
 
+def pace(run: Symptoms) -> float:
+    """How fast the loss still falls.
+
+    Validation rows show what holds, but only now and then. The training loss is always there, and
+    in the first epochs it is as honest.
+    """
+    if isnan(run.val_fall):
+        return run.train_fall
+    epochs = run.last.step * batch_rows(run.settings, run.n_train) / run.n_train
+    trust = HONEST_EPOCHS / (HONEST_EPOCHS + epochs)
+    return trust * run.train_fall + (1 - trust) * run.val_fall
+
+
 def forecast(run: Symptoms) -> float:
-    """What five times the steps should add to its score.
+    """How much five times the steps should add to its score.
 
     What is left to gain goes as the loss does. A network that trails a linear model has more to
     come than its pace suggests, and one that leads it has less.
     """
-    if run.status != "completed" or has_run_out_of_rate(run):
+    if run.status in ("stopped", "diverged") or has_run_out_of_rate(run):
         return 0.0
-    behind = run.linear - run.score if run.linear == run.linear else -CLEAR
-    behind = min(max(behind, -FURTHEST_BEHIND), FURTHEST_BEHIND)
-    return (1 - run.train_score) * run.fall + CATCHING_UP * behind
+    if not (falling := pace(run)) > STANDSTILL:
+        return 0.0
+    behind = -CLEAR if isnan(run.linear) else run.linear - run.score
+    behind = min(max(behind, -FURTHEST_AHEAD), FURTHEST_BEHIND)
+    return (1 - run.train_score) * falling + CATCHING_UP * behind
 
 
 def is_faint(run: Symptoms, moment: Moment) -> bool:
@@ -117,7 +148,7 @@ def is_steep(moment: Moment) -> bool:
 
 
 def starts_large(run: Symptoms) -> bool:
-    is_loud = run.first_loss > BLOWN_UP * run.constant_train_loss or run.first_loss == float("inf")
+    is_loud = run.first_loss > BLOWN_UP * run.constant_train_loss or run.first_loss == inf
     return is_loud or is_steep(run.first) or run.first.saturated >= SATURATED
 
 
@@ -132,4 +163,5 @@ def is_unstable(run: Symptoms) -> bool:
 
 def collapsed(run: Symptoms) -> bool:
     """Whether outputs that told rows apart at first have come to be the same for all."""
-    return run.last.output_spread < FAINT * min(run.first.output_spread, 1)
+    before = min(run.first.output_spread, 1)
+    return before > FAINT / 3 and run.last.output_spread < FAINT * before

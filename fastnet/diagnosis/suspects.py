@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.diagnosis import signs, usual
-from fastnet.diagnosis.changes import Changes, lengthened, reshaped, rounded, widths_of
+from fastnet.diagnosis.changes import Changes, batch_rows, lengthened, reshaped, rounded, widths_of
 from fastnet.diagnosis.symptoms import Symptoms
 from fastnet.plumbing.wording import counted, spell
 
@@ -76,8 +76,10 @@ def large_biases(run: Symptoms) -> Suspect | None:
     return Suspect(f"Biases with a spread of {spell(spread)} drown the inputs", {"bias_std": 0.0})
 
 
-def deep_sigmoid(run: Symptoms) -> Suspect | None:
+def poor_activation(run: Symptoms) -> Suspect | None:
     settings = run.settings
+    if settings["activation"] == "identity" and settings["depth"]:
+        return Suspect("Layers of identity make only a linear model", {"activation": "relu"})
     if "sigmoid" not in settings["activation"] or settings["norm"] == "batch":
         return None
     if settings["depth"] <= (2 if usual.is_adaptive(settings) else 1):
@@ -117,12 +119,11 @@ def heavy_decay(run: Symptoms) -> Suspect | None:
 
 
 def small_batch(run: Symptoms) -> Suspect | None:
-    batch, has_batch_norm = run.settings["batch_size"], run.settings["norm"] == "batch"
-    most = min(SMALL_BATCH if has_batch_norm else SMALL_BATCH / 2, run.n_train - 1)
-    if batch == "full" or int(batch) > most:
+    rows, has_batch_norm = batch_rows(run.settings, run.n_train), run.settings["norm"] == "batch"
+    if rows == run.n_train or rows > (SMALL_BATCH if has_batch_norm else SMALL_BATCH / 2):
         return None
     what = "Batch norm takes its statistics" if has_batch_norm else "Each gradient comes"
-    return Suspect(f"{what} from only {counted(int(batch), 'row')}", {"batch_size": usual.BATCH})
+    return Suspect(f"{what} from only {counted(rows, 'row')}", {"batch_size": usual.BATCH})
 
 
 def heavy_momentum(run: Symptoms) -> Suspect | None:
@@ -161,14 +162,15 @@ def short_patience(run: Symptoms) -> Suspect | None:
     if run.status != "stopped" or patience > 3 or signs.memorises(run) or signs.is_unstable(run):
         return None
     reason = f"Patience {patience} stopped it at step {run.last.step}"
-    return Suspect(reason, {"patience": usual.PATIENCE})
+    evaluations = FEW_STEPS // (run.settings["eval_every"] or FEW_STEPS)
+    return Suspect(reason, {"patience": max(usual.PATIENCE, evaluations)})
 
 
 def few_steps(run: Symptoms) -> Suspect | None:
     steps = signs.steps_made(run)
     if run.status != "completed" or not steps or run.last.step >= FEW_STEPS:
         return None
-    if signs.is_past_its_best(run) or signs.is_unstable(run):
+    if signs.is_past_its_best(run) or signs.rose(run, run.end_loss, signs.WORSE):
         return None
     return Suspect(f"It made only {counted(steps, 'step')}", lengthened(run, 1, usual.STEPS))
 
@@ -184,8 +186,9 @@ def odd_rate(run: Symptoms) -> Suspect | None:
     is_thrown = signs.is_unstable(run) and not signs.starts_large(run)
     if lr > usual_rate * (2 if is_thrown else ODD_RATE):
         return Suspect(f"Its lr of {spell(lr)} is high for {optimizer}", {"lr": usual_rate})
-    is_slow = lr < usual_rate / (ODD_RATE if run.moved < TRAVELLED else ODD_RATE**2)
-    if is_slow and not signs.is_unstable(run):
+    is_slow = lr < usual_rate / (ODD_RATE if run.moved < TRAVELLED else 2.5 * ODD_RATE)
+    is_needed = signs.is_steep(run.first) and not usual.is_adaptive(run.settings)
+    if is_slow and not (is_needed or signs.is_unstable(run)):
         return Suspect(f"Its lr of {spell(lr)} is low for {optimizer}", {"lr": usual_rate})
     return None
 
@@ -195,7 +198,7 @@ RULES = {
     "init": odd_init,
     "gain": odd_gain,
     "bias_std": large_biases,
-    "activation": deep_sigmoid,
+    "activation": poor_activation,
     "hidden": narrow_layer,
     "dropout": heavy_dropout,
     "weight_decay": heavy_decay,

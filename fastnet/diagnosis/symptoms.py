@@ -55,7 +55,7 @@ class Symptoms(NamedTuple):
 
     # On validation rows if there are any, as `judged_scores` chooses
     metric: str
-    n_rows: int
+    n_rows: float  # fewer where a class is rare
     score: float
     chance: float  # a constant predictor's score
     linear: float
@@ -75,7 +75,8 @@ class Symptoms(NamedTuple):
     peak_step: int
     least_val_loss: float
     least_val_step: int
-    fall: float  # the share of the loss that each doubling of the steps took off, lately
+    val_fall: float  # lately, in halvings of the loss for each doubling of the steps
+    train_fall: float
 
     # From the layers
     moved: float  # the furthest that a layer went, over its weight norm
@@ -129,7 +130,7 @@ def _moments(layers: Columns, each: _Groups) -> Iterator[Moment]:
 def _val_fall(curves: Columns, done: np.ndarray, n_runs: int) -> np.ndarray:
     """By a line through log loss against log step, over the last two thirds of the steps."""
     rows = np.flatnonzero((done >= 1 / 3) & np.isfinite(curves["val_loss"]))
-    x, y, run = np.log2(done[rows]), np.log(curves["val_loss"][rows]), curves["run"][rows]
+    x, y, run = np.log2(done[rows]), np.log2(curves["val_loss"][rows]), curves["run"][rows]
     n, sx, sy, sxx, sxy = (np.bincount(run, v, n_runs) for v in (None, x, y, x * x, x * y))
     return np.where(n >= FEWEST_VALIDATIONS, (sx * sy - n * sxy) / (n * sxx - sx * sx), np.nan)
 
@@ -153,8 +154,8 @@ def _course(curves: Columns, each: _Groups) -> dict[str, np.ndarray]:
     found["peak_loss"], found["peak_step"] = each.extreme(np.fmax, curves["max_loss"], step)
     least = each.extreme(np.fmin, curves["val_loss"], step)
     found["least_val_loss"], found["least_val_step"] = least
-    val_fall = _val_fall(curves, done, len(each.firsts))
-    found["fall"] = np.where(np.isnan(val_fall), _train_fall(curves, done, each), val_fall)
+    found["val_fall"] = _val_fall(curves, done, len(each.firsts))
+    found["train_fall"] = _train_fall(curves, done, each)
     return found
 
 

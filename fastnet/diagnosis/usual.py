@@ -24,6 +24,11 @@ def init(activation: str) -> str:
     return "he_normal" if activation.startswith(RECTIFIERS) else "lecun_normal"
 
 
+def suits(init_name: str, activation: str) -> bool:
+    families = ("he_",) if activation.startswith(RECTIFIERS) else ("lecun", "xavier", "orthogonal")
+    return init_name.startswith((*families, "lsuv", "critical"))
+
+
 def branch_gain(depth: int) -> float:
     """With it, all the skips together about double the signal's variance."""
     return rounded(depth**-0.5)

@@ -1,5 +1,6 @@
 """What became of a run, and what shows it. The first rule that fits decides."""
 
+from math import isnan
 from typing import NamedTuple
 
 from fastnet.diagnosis import signs
@@ -25,14 +26,14 @@ def find(run: Symptoms) -> Finding:
     if found := _overfit(run) or _unfinished(run):
         return found
     # A network that stopped far short of a linear model is best described by what stopped it.
-    is_far_short = run.score - run.chance < signs.HALF_WAY * (run.linear - run.chance)
-    return (_fault(run) if is_far_short else None) or _weak(run) or _healthy(run)
+    fault = None if signs.reaches(run, run.score, signs.HALF_WAY) else _fault(run)
+    return fault or _weak(run) or _healthy(run)
 
 
 def _standing(run: Symptoms) -> str:
     if run.metric.endswith("loss"):
         return f"{run.metric} {run.loss:.3g} at step {run.step}, {_against(run.constant_loss)}"
-    linear = f" and a linear model's {spell_score(run.linear)}" if run.linear == run.linear else ""
+    linear = "" if isnan(run.linear) else f" and a linear model's {spell_score(run.linear)}"
     return (
         f"{run.metric} {spell_score(run.score)} at step {run.step}, against a constant's "
         f"{round(run.chance, 3) + 0:.3f}{linear}"
@@ -44,13 +45,12 @@ def _against(constant_loss: float) -> str:
 
 
 def _training_loss(run: Symptoms) -> str:
-    return f"training loss {run.train_loss:.3g} at step {run.step}, " + _against(
-        run.constant_train_loss
-    )
+    constant = _against(run.constant_train_loss)
+    return f"a training loss of {run.train_loss:.3g} at step {run.step}, {constant}"
 
 
 def _no_signal(run: Symptoms) -> str:
-    too = ", as a linear model is" if run.linear == run.linear else ""
+    too = "" if isnan(run.linear) else ", as a linear model is"
     return f"On validation rows it is at chance{too}, so the data may hold no signal"
 
 
@@ -78,7 +78,7 @@ def _overfit(run: Symptoms) -> Finding | None:
 def _unfinished(run: Symptoms) -> Finding | None:
     if not signs.forecast(run) >= signs.WORTH_GOING_ON:
         return None
-    pace = f"The loss still fell by {1 - 2**-run.fall:.0%} as the steps doubled"
+    pace = f"The loss still fell by {1 - 2 ** -signs.pace(run):.0%} as the steps doubled"
     return Finding("unfinished", f"{pace}, to reach {_standing(run)}")
 
 
@@ -124,22 +124,15 @@ def _units(run: Symptoms, fault: str, moment: Moment) -> Finding:
 
 def _faint_start(run: Symptoms) -> Finding:
     first = run.first
-    return Finding(
-        "vanishing",
-        f"The signal faded to a spread of {first.signal:.2g} by the last hidden layer. The gradient "
-        f"norm was {first.least:.2g} in layer {first.least_at} at step {first.step}, and at most "
-        f"{first.most:.2g}",
-    )
+    least = f"{first.least:.2g} in layer {first.least_at} at step {first.step}"
+    faded = f"the last hidden layer's spread across rows was only {first.signal:.2g}"
+    return Finding("vanishing", f"The gradient norm was {least}, and {faded}")
 
 
 def _collapse(run: Symptoms) -> Finding:
-    first, last = run.first, run.last
-    return Finding(
-        "vanishing",
-        f"The outputs collapsed: their spread across rows in layer {run.settings['depth'] + 1} fell "
-        f"from {first.output_spread:.2g} at step {first.step} to {last.output_spread:.2g} at step "
-        f"{last.step}",
-    )
+    before, after = (f"{at.output_spread:.2g} at step {at.step}" for at in (run.first, run.last))
+    spread = f"in layer {run.settings['depth'] + 1} their spread across rows"
+    return Finding("vanishing", f"The outputs collapsed: {spread} fell from {before} to {after}")
 
 
 def _fault(run: Symptoms) -> Finding | None:
@@ -153,15 +146,14 @@ def _fault(run: Symptoms) -> Finding | None:
         return _exploding(run, f"it had {_training_loss(run)}")
     if signs.rose(run, run.end_loss, BLOWN_UP):
         return _risen(run)
-    if signs.collapsed(run) and not signs.is_faint(run, first) and not last.dead >= DEAD:
-        if not last.saturated >= SATURATED:
-            return _collapse(run)
-    if signs.is_faint(run, first):
+    if signs.is_faint(run, first) and not (signs.is_unstable(run) or signs.collapsed(run)):
         return _faint_start(run)
-    if last.saturated >= SATURATED:
+    if last.saturated >= SATURATED and not signs.is_faint(run, last):
         return _units(run, "saturated", last)
     if last.dead >= DEAD:
         return _units(run, "dead", last)
+    if signs.collapsed(run):
+        return _collapse(run)
     if signs.rose(run, run.end_loss, WORSE) or signs.rose(run, run.peak_loss, BLOWN_UP**2):
         return _risen(run)
     return None

@@ -14,7 +14,7 @@ from fastnet.diagnosis.changes import (
     rounded,
     widths_of,
 )
-from fastnet.diagnosis.remedies import remedies
+from fastnet.diagnosis.remedies import remedies, skips
 from fastnet.diagnosis.suspects import suspects
 from fastnet.diagnosis.symptoms import Settings, Symptoms
 
@@ -72,7 +72,7 @@ def _other_ways(run: Symptoms) -> Iterator[Changes]:
     yield {"norm": "layer"}
     yield _widened(settings, ROOMY)
     if settings["depth"] > usual.DEPTH:
-        yield {"residual": True, "gain": usual.branch_gain(settings["depth"])}
+        yield skips(settings)
         yield reshaped(settings, widths_of(settings)[: usual.DEPTH])
 
 
@@ -108,6 +108,9 @@ def fresh_starts(run: Symptoms) -> list[Changes]:
     starts = [reformed, reformed | {"patience": usual.PATIENCE}]
     if settings["depth"]:
         is_deep = settings["depth"] > 2 * usual.DEPTH
-        skips = {"residual": True, "gain": usual.branch_gain(settings["depth"])}
-        starts = [sound, sound | (skips if is_deep else {"patience": usual.PATIENCE}), *starts]
+        starts = [
+            sound,
+            sound | (skips(settings) if is_deep else {"patience": usual.PATIENCE}),
+            *starts,
+        ]
     return [differing(settings, changes) for changes in starts]
