@@ -82,14 +82,27 @@ def rates(settings: Settings) -> list[Changes]:
     return [{"lr": lr} for lr in ladder if not lr / 1.5 < settings["lr"] < lr * 1.5]
 
 
-def moves(run: Symptoms, verdict: str) -> list[Move]:
-    """From this run, the cheapest first."""
+def _is_common(changes: Changes, settings: Settings) -> bool:
+    """Whether what these changes take away is found in many a sound network."""
+    common = {
+        "norm": True,
+        "dropout": settings["dropout"] <= 0.2,
+        "clip": (settings["clip"] or 1) >= 1,
+        "weight_decay": settings["weight_decay"] <= 1e-3,
+    }
+    return any(map(common.get, changes))
+
+
+def moves(run: Symptoms, verdict: str, is_users: bool) -> list[Move]:
+    """From this run, the cheapest first. is_users: whether it has none of our changes yet."""
     found = [Move(suspect.changes, SUSPECT) for suspect in suspects(run)]
     if verdict != "healthy":
         likeliest, *others = [*remedies(run, verdict), {}]
-        found.append(Move(likeliest, ORDINARY if found or verdict == "unfinished" else LIKELY))
+        is_likely = not found and (is_users or verdict not in ("unfinished", "overfit"))
+        found.append(Move(likeliest, LIKELY if is_likely else ORDINARY))
         found += [Move(changes, ORDINARY) for changes in others]
-    found += [Move(changes, UNUSUAL) for changes in _to_the_usual(run)]
+    for changes in _to_the_usual(run):
+        found.append(Move(changes, ORDINARY if _is_common(changes, run.settings) else UNUSUAL))
     is_rate_odd = not 1 / 3 <= run.settings["lr"] / usual.rate(run.settings) <= 3
     found += [Move(c, UNUSUAL if is_rate_odd else ORDINARY) for c in rates(run.settings)]
     found += [Move(changes, ORDINARY) for changes in _other_ways(run)]

@@ -11,7 +11,7 @@ from fastnet.diagnosis.scores import CLEAR, SLIGHT, luck
 from fastnet.diagnosis.suspects import suspects
 from fastnet.diagnosis.symptoms import Symptoms
 from fastnet.diagnosis.verdicts import FAILED
-from fastnet.search.moves import ORDINARY, fresh_starts, moves, rates
+from fastnet.search.moves import ORDINARY, UNUSUAL, fresh_starts, moves, rates
 from fastnet.search.trials import Trial, Trials
 
 REPEATS = 4  # that a trial needs before it is believed
@@ -40,8 +40,10 @@ class Search:
         return sum(self._prices.get(name, ORDINARY) for name in names)
 
     def _worth(self, trial: Trial) -> float:
-        shortfall = trial.share("overfit", "weak", *FAILED) * 2 + trial.share("unfinished") / 2
-        return trial.merit - self._price(trial) - SLIGHT * shortfall
+        """Whatever the score shows, a cure must make it learn, and rid it of its own verdict."""
+        own = self.base.outcomes[0].verdict
+        is_uncured = trial.share("weak", *FAILED, *[own] * (own != "healthy"))
+        return trial.merit - self._price(trial) - UNUSUAL * is_uncured
 
     def _confirmed(self, trial: Trial) -> bool:
         """Give it another repeat. False if it needs none, or none is left."""
@@ -63,7 +65,7 @@ class Search:
         """As changes to the user's settings."""
         outcome, found, n_train = trial.worst, [], self._run.n_train
         most_steps = max(LONGER * planned_steps(self._run.settings, n_train), MOST_STEPS) + n_train
-        for changes, price in moves(outcome.symptoms, outcome.verdict):
+        for changes, price in moves(outcome.symptoms, outcome.verdict, trial is self.base):
             # What is odd only after our own changes says nothing of the user's settings.
             for name in changes.keys() - trial.changes.keys():
                 self._prices[name] = min(price, self._prices.get(name, price))
