@@ -363,7 +363,7 @@ def fit_prepared(
     contents.preparation, contents.training = split.preparation, settings
     try:
         stack.advance()
-        history = History(stack)
+        history = History(stack, split)
     finally:
         stack.end()
     if history.status == "diverged":

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from fastnet.catalogue.inits import drawn_elsewhere
-from fastnet.data.dataset import Split, load_dataset
+from fastnet.data.dataset import Dataset, load_dataset
 from fastnet.data.preparation import Preparation
 from fastnet.kernels.records import PRUNED
 from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared, network_of
 from fastnet.network.saving import Contents
-from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.version import __version__
 from fastnet.settings.config import activations_of, optimizer_of, parse_single, resolve
 from fastnet.settings.corrections import corrections_for, is_outdated
@@ -70,23 +70,23 @@ class StoredRun:
         return network_of(contents)
 
     def retrained(self, step: int | None, given: Mapping[str, Any]) -> Network:
-        """given: what a folder cannot hold: arrays, a file that moved, a user's own init."""
-        split, model = _split_again(self.row, self.sweeps, given), dict(self.model)
-        if self.row["init_code"] and "init" not in given:
-            raise InputError(
-                f"This run used your own init. Pass it again as init={self.row['init']}."
-            )
-        model["init"] = MODEL["init"].parse(given.get("init", self.row["init"]))
-        if model["init"].code != self.row["init_code"]:
-            raise InputError("That is not the init that this run used, or it was edited since.")
-        network = Network(self.sizes, task=self.row["task"], seed=self.row["seed"], **model)
+        row, dataset = recovered(self.row, self.sweeps, given)
+        model = self.model | {"init": row["init"]}
+        network = Network(self.sizes, task=row["task"], seed=row["seed"], **model)
+        split = dataset.split(row["fold"] or 0, row["dtype"])
         fit_prepared(network, split, self._training_until(step))
         return network
 
 
-def _split_again(
+def recovered(
     row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], given: Mapping[str, Any]
-) -> Split:
+) -> tuple[dict[str, Any], Dataset]:
+    """The row with its data and the user's own functions in their places, and those data.
+
+    given: what a folder cannot hold: arrays, a file that moved, a user's own init.
+    """
+    for name in given.keys() - {*SOURCES, "init"}:
+        raise unknown("argument", name, (*SOURCES, "init"))
     if is_outdated(row):
         raise InputError(
             f"fastnet {row['fastnet_version']} trained this run with arithmetic that was later "
@@ -95,6 +95,8 @@ def _split_again(
     for name in SOURCES:
         if row[name] == "arrays" and name not in given:
             raise InputError(f"This run's {name} came from Python. Pass it again as {name}=...")
+    if row["init_code"] and "init" not in given:
+        raise InputError(f"This run used your own init. Pass it again as init={row['init']}.")
     row = {**row, **_where_the_data_are_now(row, sweeps), **given}
     try:
         dataset = load_dataset(**parse_single({name: row[name] for name in DATA}, DATA))
@@ -108,4 +110,8 @@ def _split_again(
             f"{corrected if release != __version__ else ''}, so it cannot be repeated. "
             "Pass the original as data=..., or run the sweep again."
         )
-    return dataset.split(row["fold"] or 0, row["dtype"])
+    if MODEL["init"].parse(row["init"]).code != row["init_code"]:
+        raise InputError("That is not the init that this run used, or it was edited since.")
+    row["activation"] = activations_of(row["activation"], row["activation_code"], sweeps)
+    row["optimizer"] = optimizer_of(row["optimizer"], row["optimizer_code"], sweeps)
+    return row, dataset
