@@ -21,6 +21,7 @@ from cases import assert_same_tables, of_runs, stored_tables
 import fastnet
 from fastnet import InputError
 from fastnet.plumbing import files
+from fastnet.plumbing.files import patiently
 from fastnet.store import folder, inventory, write
 from fastnet.store.schema import SCHEMAS
 
@@ -211,7 +212,7 @@ def test_two_sweeps_at_once_with_a_reader(tmp_path, monkeypatch, has_locks):
         sweeps = [pool.submit(sweep, out, width=range(n, n + 20)) for n in (1, 11)]
         while not all(future.done() for future in sweeps):
             if out.exists():
-                sizes.add(len(stored_tables(out)["runs"]))
+                sizes.add(len(patiently(stored_tables, out)["runs"]))
     assert [len(future.result().verdicts()) for future in sweeps] == [80, 80]
     assert len(sizes) > 2
     assert_same_tables(stored_tables(out), stored_tables(tmp_path / "wanted"))

@@ -314,10 +314,10 @@ class Network:
         >>> [type(module).__name__ for module in Network([3, 4, 1]).to_torch()]
         ['Linear', 'ReLU', 'Linear']
         """
-        from fastnet.network.torch_export import to_torch
-
         if self._stack.awaits_rows:
             raise InputError("lsuv has seen no data yet. Call net.forward(x) or net.fit first.")
+        from fastnet.network.torch_export import to_torch
+
         return to_torch(self._stack)
 
     def __repr__(self) -> str:

@@ -3,12 +3,13 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 from uuid import uuid4
 
+T = TypeVar("T")
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.draft")
 PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)  # seconds between tries to rename
 
@@ -17,13 +18,17 @@ def draft_beside(path: Path) -> Path:
     return path.with_name(f".{uuid4().hex}.draft")
 
 
-def rename(source: Path, target: Path) -> None:
-    """Windows refuses while a reader or a virus scanner has either open, so wait for them."""
+def patiently(action: Callable[..., T], *arguments: object) -> T:
+    """Windows refuses to rename a file that is open, and to open one that is being renamed."""
     for pause in PAUSES:
         with suppress(PermissionError):
-            return os.replace(source, target)
+            return action(*arguments)
         time.sleep(pause)
-    os.replace(source, target)
+    return action(*arguments)
+
+
+def rename(source: Path, target: Path) -> None:
+    patiently(os.replace, source, target)
 
 
 @contextmanager

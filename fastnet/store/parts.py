@@ -11,7 +11,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from fastnet.plumbing.errors import InputError
-from fastnet.plumbing.files import replacing, sync_folder
+from fastnet.plumbing.files import patiently, replacing, sync_folder
 from fastnet.store.migrations import migrated
 from fastnet.store.schema import SCHEMA_FILE, SCHEMAS
 
@@ -41,7 +41,7 @@ def write_part(rows: pa.Table, path: Path) -> None:
 def opened(path: Path) -> Iterator[ds.ParquetFileFragment]:
     """A file, held open so that a writer's replacing it cannot tear the read."""
     try:
-        with pa.OSFile(os.fspath(path)) as file:
+        with patiently(pa.OSFile, os.fspath(path)) as file:
             yield _PARQUET.make_fragment(file)
     except (PermissionError, FileNotFoundError):
         raise
