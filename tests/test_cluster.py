@@ -15,8 +15,6 @@ from fastnet.kernels.simd import machine
 from fastnet.store import write
 from fastnet.sweep.cli import main
 
-pytestmark = pytest.mark.processes
-
 
 def test_a_cluster_gives_the_same_rows_though_a_worker_dies(tmp_path, monkeypatch):
     def softer(z):

@@ -93,7 +93,6 @@ def test_a_dry_run_lists_and_estimates_but_writes_nothing(capsys):
     assert os.listdir() == []
 
 
-@pytest.mark.processes
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_stops_an_endless_run_and_keeps_what_finished(stop, status):
@@ -148,7 +147,6 @@ def test_a_jobs_own_limits_hold(tmp_path, monkeypatch, own, files):
     assert usable_cores() == 1
 
 
-@pytest.mark.processes
 def test_a_damaged_kernel_cache_is_compiled_again(tmp_path):
     script = (
         "import fastnet, numpy as np; from fastnet.kernels.random import epoch_order;"
@@ -169,7 +167,6 @@ def test_a_damaged_kernel_cache_is_compiled_again(tmp_path):
     assert (order(), kernel.stat().st_mtime_ns) == (wanted, written)
 
 
-@pytest.mark.processes
 def test_help_loads_no_heavy_library():
     script = (
         "import sys, runpy, atexit; sys.argv[1:] = ['--help'];"
@@ -181,7 +178,6 @@ def test_help_loads_no_heavy_library():
     assert printed.endswith("set()\n")
 
 
-@pytest.mark.processes
 def test_an_edit_to_any_kernel_moves_the_cache(tmp_path):
     copy = shutil.copytree(Path(fastnet.__file__).parent, tmp_path / "fastnet")
     script = "from fastnet.kernels.simd.cache import cache_folder; print(cache_folder())"

@@ -233,7 +233,6 @@ def test_bad_arguments_exit_with_2_and_write_nothing(tmp_path, monkeypatch, caps
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.processes
 @pytest.mark.parametrize("command", ["figures", "report"])
 def test_help_needs_no_heavy_import(command):
     argv = [sys.executable, "-X", "importtime", "-m", f"fastnet.{command}", "--help"]

@@ -125,7 +125,6 @@ def test_each_epoch_is_a_fresh_and_even_shuffle():
     np.testing.assert_allclose(shares, 1 / 6, atol=0.02)
 
 
-@pytest.mark.processes
 @pytest.mark.skipif("+avx512f" not in machine.FEATURES, reason="this already is a narrower CPU")
 def test_with_numba_limited_to_avx2():
     script = (

@@ -91,7 +91,6 @@ def test_repr(folder):
     assert "val_balanced_accuracy" in results._repr_html_()
 
 
-@pytest.mark.processes
 def test_reading_leaves_the_slow_imports_alone(folder):
     code = (
         "import sys, fastnet; from fastnet.report.terminal import ranking;"

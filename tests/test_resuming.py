@@ -78,7 +78,6 @@ def test_ctrl_c_on_dask_keeps_the_state(tmp_path, monkeypatch, steps_taken):
     assert sum(steps_taken) == 200_000
 
 
-@pytest.mark.processes
 @pytest.mark.skipif(os.name != "posix", reason="Windows has neither signal")
 @pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
 def test_a_killed_command_goes_on(tmp_path, steps_taken, capsys, how):

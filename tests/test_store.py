@@ -142,7 +142,6 @@ def assert_readable(out):
     return 0
 
 
-@pytest.mark.processes
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_killed_at_twenty_random_moments(tmp_path, victims):
     grid = GRID | {"width": range(1, 151), "steps": 200, "seeds": 1}
@@ -160,7 +159,6 @@ def test_killed_at_twenty_random_moments(tmp_path, victims):
     assert partly_done
 
 
-@pytest.mark.processes
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_killed_between_any_two_writes(tmp_path, victims):
     grid = GRID | {"depth": 1, "workers": 1}  # two blocks: a new part, and then a replaced one
