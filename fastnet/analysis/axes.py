@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from fastnet.plumbing.errors import InputError, unknown
-from fastnet.settings.table import MODEL, SWEPT, TRAINING
+from fastnet.settings.table import MODEL, SWEPT, TRAINING, TREATMENT
 
 MAIN = ("depth", "width", "activation", "init")
-CONFIGURATION = (*MODEL, *TRAINING, "eval_every")
+CONFIGURATION = (*MODEL, *TRAINING, *TREATMENT, "eval_every")
 
 # Settings that others can imply. Where `hidden` does not follow, it stands for both.
 FOLLOWS = {name: SWEPT[name].follows for name in CONFIGURATION if SWEPT[name].follows}

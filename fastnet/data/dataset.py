@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from fastnet.data import tasks
 from fastnet.data.cautions import doubt_about_task, find_warnings
 from fastnet.data.description import describe
-from fastnet.data.encoding import Encoder, mean_and_std, training_levels
+from fastnet.data.encoding import Encoder, bin_edges, mean_and_std, training_levels
 from fastnet.data.examples import Examples, Features, Numbered, ReadOptions, Roles, Sources
 from fastnet.data.far_out import Fence, fences_for
 from fastnet.data.fingerprint import fingerprint
@@ -19,6 +19,7 @@ from fastnet.data.preparation import Preparation
 from fastnet.data.read.limits import check_shape
 from fastnet.data.sources import read_source, source_name
 from fastnet.data.splits import Assignment, Shape
+from fastnet.data.treatment import UNTREATED, Treatment, first_rows, with_wrong_labels
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import quoted
 from fastnet.settings.config import parse_single
@@ -62,15 +63,25 @@ class Dataset:
     _unfitted: Preparation
     _assignment: Assignment
     _fences: list[Fence]
+    _seed: int  # as asked for, even where the split takes none
 
     def __post_init__(self) -> None:
         self.task = self._unfitted.task
         self.n_outputs = self._unfitted.n_outputs
         self.n_folds: int = self.settings["folds"] or 1
-        self._shapes = [self._measure(fold) for fold in range(self.n_folds)]
+        self._measured: dict[tuple[int, Treatment], Shape] = {}
+        self._shapes = [self.shape(fold) for fold in range(self.n_folds)]
 
-    def shape(self, fold: int) -> Shape:
-        return self._shapes[fold]
+    def shape(self, fold: int, treatment: Treatment = UNTREATED) -> Shape:
+        key = fold, treatment._replace(label_noise=0.0)
+        if key not in self._measured:
+            self._measured[key] = self._measure(*key)
+        return self._measured[key]
+
+    def with_its_seed_in_effect(self) -> "Dataset":
+        """For treatments that draw rows: `split_seed` then counts, though the split takes none."""
+        seed = self.settings["split_seed"] or self._seed
+        return replace(self, settings=self.settings | {"split_seed": seed}) if seed else self
 
     def describe(self) -> str:
         """What was read and how it is split, as a sweep prints it."""
@@ -79,12 +90,13 @@ class Dataset:
             self.name, self._examples, self.settings, self._shapes, counts, self.warnings
         )
 
-    def split(self, fold: int, dtype: DTypeLike) -> Split:
+    def split(self, fold: int, dtype: DTypeLike, treatment: Treatment = UNTREATED) -> Split:
         """One fold's arrays, prepared by rules that are fitted on its training rows.
 
         Args:
             fold: From 0 to `n_folds - 1`.
             dtype: Of the arrays: float32 or float64.
+            treatment: A run's `train_rows`, `label_noise` and `bins`.
 
         Returns:
             `train`, `val` and `test`, each with `x` and `y` or None, and the `preparation` that
@@ -96,15 +108,17 @@ class Dataset:
         >>> preparation.classes
         [0, 1, 2]
         """
-        train, *held_out = self._parts(fold)
-        standardize = self.settings["standardize"]
-        are_classes = self.task == "multiclass"
-        fences = [
-            f.fitted(train.features.numbers[train.rows, f.column], train.y[train.rows], are_classes)
-            for f in self._fences
-        ]
+        train, *held_out = self._parts(fold, treatment)
+        standardize, fences = self.settings["standardize"], self._fitted_fences(train)
         full_scale = self._examples.full_scale
         encoder = Encoder.fit(train.features, train.rows, standardize, full_scale, fences)
+        if treatment.bins:
+            edges = bin_edges(train.features.numbers, train.rows, treatment.bins, fences)
+            encoder = replace(encoder, edges=edges)
+        if share := treatment.label_noise:
+            n_classes = len(self._unfitted.classes or ())
+            y = with_wrong_labels(train.y, train.rows, share, n_classes, self._seed)
+            train = train._replace(y=y)
         fitted = replace(self._unfitted, n_features=encoder.n_features, encoder=encoder)
         if standardize and self.task == "regression":
             mean, std = mean_and_std(train.y, train.rows)
@@ -118,7 +132,14 @@ class Dataset:
         val, test = (prepared(part) if len(part.rows) else None for part in held_out)
         return Split(prepared(train), val, test, fitted)
 
-    def _parts(self, fold: int) -> tuple[_Part, _Part, _Part]:
+    def _fitted_fences(self, train: _Part) -> list[Fence]:
+        numbers, are_classes = train.features.numbers, self.task == "multiclass"
+        return [
+            fence.fitted(numbers[train.rows, fence.column], train.y[train.rows], are_classes)
+            for fence in self._fences
+        ]
+
+    def _parts(self, fold: int, treatment: Treatment) -> tuple[_Part, _Part, _Part]:
         if not 0 <= fold < self.n_folds:
             raise InputError(f"There is no fold {fold}: they go from 0 to {self.n_folds - 1}.")
         data, val, test = self._sources
@@ -127,11 +148,15 @@ class Dataset:
             return _Part(*own, np.arange(len(own.y))) if own else _Part(*data, rows)
 
         assignment = self._assignment
-        train = _Part(*data, assignment.train(fold))
-        return train, part(val, assignment.val(fold)), part(test, assignment.test())
+        rows = assignment.train(fold)
+        if treatment.train_rows:
+            has_classes = self.task in ("binary", "multiclass")
+            strata = data.y[rows, 0] if has_classes else np.zeros(len(rows), int)
+            rows = first_rows(rows, strata, treatment.train_rows, self._seed)
+        return _Part(*data, rows), part(val, assignment.val(fold)), part(test, assignment.test())
 
-    def _measure(self, fold: int) -> Shape:
-        train, val, test = self._parts(fold)
+    def _measure(self, fold: int, treatment: Treatment) -> Shape:
+        train, val, test = self._parts(fold, treatment)
         numbers, texts = train.features
         widths = [len(training_levels(text, train.rows)) for text in texts]
         shape = Shape(
@@ -141,6 +166,10 @@ class Dataset:
             widest = quoted(self._examples.schema.texts[int(np.argmax(widths))])
             remedy = f"The widest is {widest}, with {max(widths):,} values: --drop it."
             check_shape(f"One-hot encoded, {self.name}", sum(shape[:3]), shape.n_features, remedy)
+        if treatment.bins:
+            edges = bin_edges(numbers, train.rows, treatment.bins, self._fitted_fences(train))
+            shape = shape._replace(n_features=shape.n_features + sum(len(e) - 1 for e in edges))
+            check_shape(f"With bins, {self.name}", sum(shape[:3]), shape.n_features, "Lower bins.")
         return shape
 
 
@@ -237,6 +266,7 @@ def _load(asked: dict[str, Any]) -> Dataset:
         _unfitted=unfitted,
         _assignment=split.assignment,
         _fences=fences,
+        _seed=asked["split_seed"],
     )
 
 

@@ -67,12 +67,27 @@ def training_levels(text: Categories, rows: np.ndarray) -> list[str]:
     return [names[i] for i in np.flatnonzero(np.bincount(text.codes[rows] + 1))]
 
 
+def bin_edges(
+    numbers: np.ndarray, rows: np.ndarray, bins: int, fences: Sequence[Fence]
+) -> list[np.ndarray]:
+    """Each column's distinct quantiles over `rows`."""
+    edges, by_column = [], {fence.column: fence for fence in fences}
+    for column in range(numbers.shape[1]):
+        values = numbers[rows, column].astype(np.float64)
+        values = by_column[column].mended(values) if column in by_column else values
+        known = values[~np.isnan(values)]
+        shares = np.linspace(0, 1, bins + 1)
+        edges.append(np.unique(np.quantile(known if len(known) else [0.0], shares)))
+    return edges
+
+
 @dataclass(frozen=True)
 class Encoder:
     """Numbers become (x - offset) / scale, with `fill` for gaps; the one-hot columns follow.
 
     A scale of 0 marks a column that was constant in training, and turns it into 0.
-    Cells beyond a column's fence are replaced first.
+    Cells beyond a column's fence are replaced first. With `edges`, a column for each bin comes
+    last: how much of it lies below the number (Gorishniy, Rubachev and Babenko, 2022).
     """
 
     fill: np.ndarray
@@ -80,6 +95,7 @@ class Encoder:
     scale: np.ndarray
     levels: list[list[str]]
     fences: list[Fence] = field(default_factory=list)
+    edges: list[np.ndarray] = field(default_factory=list)  # by column of numbers
 
     @classmethod
     def fit(
@@ -101,7 +117,15 @@ class Encoder:
 
     @property
     def n_features(self) -> int:
-        return len(self.fill) + sum(map(len, self.levels))
+        n_bins = sum(len(edges) - 1 for edges in self.edges)
+        return len(self.fill) + sum(map(len, self.levels)) + n_bins
+
+    def _write_bins(self, block: np.ndarray, x: np.ndarray) -> None:
+        end = self.n_features
+        for values, edges in zip(block.T[::-1], self.edges[::-1]):
+            below = np.clip(values[:, None], edges[:-1], edges[1:]) - edges[:-1]
+            x[:, end - len(edges) + 1 : end] = below / np.diff(edges)
+            end -= len(edges) - 1
 
     def apply(self, features: Features, rows: np.ndarray, dtype: DTypeLike) -> np.ndarray:
         """The inputs for `rows`: (len(rows), n_features), C-contiguous and finite."""
@@ -113,6 +137,7 @@ class Encoder:
             block = _take(features.numbers, rows[part], self.fences)
             if may_have_gaps and (gaps := np.isnan(block)).any():
                 np.copyto(block, self.fill, where=gaps)
+            self._write_bins(block, x[part])
             with np.errstate(over="ignore", invalid="ignore"):
                 block -= self.offset
                 block /= divisor
@@ -131,7 +156,8 @@ class Encoder:
 
     def to_json(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("fill", "offset", "scale")}
-        return {**arrays, "levels": self.levels, "fences": self.fences}
+        edges = [edges.tolist() for edges in self.edges]
+        return {**arrays, "levels": self.levels, "fences": self.fences, "edges": edges}
 
     @classmethod
     def from_json(cls, record: dict[str, Any], schema: Schema) -> "Encoder":
@@ -147,4 +173,7 @@ class Encoder:
             require(type(column) is int and 0 <= column < len(fill), "a fence has no column")
             limits = [*numbers[:2], *(stand_in or 0 for stand_in in numbers[2:])]
             finite_numbers(limits, len(numbers), "a fence")
-        return cls(fill, offset, scale, levels, fences)
+        edges = [finite_numbers(e, len(e) or 1, "the bins") for e in record.get("edges", ())]
+        require(len(edges) in (0, len(fill)), "the bins do not match the columns")
+        require(all((np.diff(e) > 0).all() for e in edges), "the bins are out of order")
+        return cls(fill, offset, scale, levels, fences, edges)

@@ -23,7 +23,7 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.files import replacing
 from fastnet.settings.config import override, parse_single, resolve
 from fastnet.settings.keywords import document, takes
-from fastnet.settings.table import MODEL, SETTINGS, SWEPT
+from fastnet.settings.table import MODEL, SETTINGS, SWEPT, TREATMENT
 from fastnet.training import initialize, memory
 from fastnet.training.objective import as_logits, sample_weights
 from fastnet.training.scoring import Scorer
@@ -36,7 +36,7 @@ NETWORK_SETTINGS = MODEL | {
     "task": SETTINGS["task"],
     "seed": replace(SETTINGS["seed"], default=0, help="Of the first weights, batches and dropout."),
 }
-FIT_SETTINGS = {name: setting for name, setting in SWEPT.items() if name not in MODEL}
+FIT_SETTINGS = {name: setting for name, setting in SWEPT.items() if name not in MODEL | TREATMENT}
 # `sizes` says what these would.
 _SHOWN = {n: s for n, s in NETWORK_SETTINGS.items() if n not in ("depth", "width", "hidden")}
 

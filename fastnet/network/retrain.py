@@ -7,6 +7,7 @@ from typing import Any
 from fastnet.catalogue.inits import drawn_elsewhere
 from fastnet.data.dataset import Dataset, load_dataset
 from fastnet.data.preparation import Preparation
+from fastnet.data.treatment import Treatment
 from fastnet.kernels.records import PRUNED
 from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared, network_of
 from fastnet.network.saving import Contents
@@ -73,7 +74,7 @@ class StoredRun:
         row, dataset = recovered(self.row, self.sweeps, given)
         model = self.model | {"init": row["init"]}
         network = Network(self.sizes, task=row["task"], seed=row["seed"], **model)
-        split = dataset.split(row["fold"] or 0, row["dtype"])
+        split = dataset.split(row["fold"] or 0, row["dtype"], Treatment.of(row))
         fit_prepared(network, split, self._training_until(step))
         return network
 

@@ -16,7 +16,7 @@ from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.wording import is_unset
 from fastnet.settings import parse
 from fastnet.settings.setting import Setting
-from fastnet.settings.table import MODEL, RIVALS, SETTINGS, SWEPT
+from fastnet.settings.table import MODEL, RIVALS, SETTINGS, SWEPT, TREATMENT
 
 DEFAULTS: dict[str, Any] = {
     name: None if setting.default is None else setting.parse(setting.default)
@@ -96,6 +96,8 @@ def is_left_out(name: str, value: Any) -> bool:
 def parse_single(given: Mapping[str, Any], allowed: Mapping[str, Setting]) -> dict[str, Any]:
     """Parse settings that each have one value."""
     for name in given.keys() - allowed.keys():
+        if name in TREATMENT:
+            raise InputError(f"{name} is a setting of sweeps. Pass it to run_sweep.")
         if name in SWEPT:
             kind, place = ("model", "Network") if name in MODEL else ("training", "fit")
             raise InputError(f"{name} is a {kind} setting. Pass it to {place}.")
@@ -180,6 +182,11 @@ def resolve(point: Mapping[str, Any], n_features: int, task: str | None = None) 
             f'class_weight = "balanced" needs one class for each row, and the task is {task}. '
             "Leave it out.",
             "class_weight",
+        )
+    if config["label_noise"] and task in ("regression", "multilabel"):
+        raise Meaningless(
+            f"label_noise needs one class for each row, and the task is {task}. Leave it out.",
+            "label_noise",
         )
     return config
 

@@ -100,6 +100,17 @@ DATA = _group(
             "Standardise each column on the training rows; images are divided by their full "
             "scale."),
 )
+TREATMENT = _group(
+    "rows",
+    Setting("train_rows", int, whole(1), None,
+            "Train on only so many rows. A smaller set lies inside a larger one.", stacked=True),
+    Setting("label_noise", float, number(0, 1), 0.0,
+            "Share of the training rows that get a wrong class. Other rows stay clean.",
+            off=0.0, stacked=True),
+    Setting("bins", int, whole(0, 1024), 0,
+            "Give each column of numbers up to so many more inputs, one for each of its quantile "
+            "bins.", off=0, stacked=True),
+)
 MODEL = _group(
     "model",
     Setting("depth", int, whole(0, parse.MAX_DEPTH), 2, "Hidden layers; 0 is a linear model.",
@@ -217,8 +228,9 @@ SEARCH = _group(
 )
 # fmt: on
 
-SETTINGS = DATA | MODEL | TRAINING | REPEATS | LOGGING | SEARCH
-SWEPT = MODEL | TRAINING | {name: SETTINGS[name] for name in ("log_every", "eval_every")}
+CONFIGURING = TREATMENT | MODEL | TRAINING  # what makes one configuration differ from another
+SETTINGS = DATA | CONFIGURING | REPEATS | LOGGING | SEARCH
+SWEPT = CONFIGURING | {name: SETTINGS[name] for name in ("log_every", "eval_every")}
 
 for _name, _optimizer in OPTIMIZERS.items():
     for _missing in _optimizer.defaults.keys() - TRAINING.keys():

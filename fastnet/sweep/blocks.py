@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from fastnet.data.dataset import Shape
+from fastnet.data.treatment import Treatment
 from fastnet.kernels.layout import CopyLayout
 from fastnet.settings.config import Config
 from fastnet.training import cost, memory
@@ -62,6 +63,10 @@ class Block(NamedTuple):
         return cls([], config, fold, shape, layout.n_params, timetable, *costs)
 
     @property
+    def treatment(self) -> Treatment:
+        return Treatment.of(self.config)
+
+    @property
     def stop(self) -> int:
         return self.timetable.last if self.pause is None else self.pause
 
@@ -75,7 +80,7 @@ class Block(NamedTuple):
 
 
 def make_blocks(families: Iterable[Block], workers: int) -> list[Block]:
-    """Fold by fold, so that few splits are in memory, and then the longest first."""
+    """Split by split, so that few are in memory, and then the longest first."""
     left = list(families)
     total = sum(family.seconds for family in left)
     seconds = BLOCK_SECONDS if workers == 1 else min(BLOCK_SECONDS, total / (4 * workers))
@@ -84,4 +89,4 @@ def make_blocks(families: Iterable[Block], workers: int) -> list[Block]:
         size = max(1, min(int(seconds / family.run_seconds), BLOCK_BYTES // family.run_bytes))
         for start in range(0, len(family.runs), size):
             blocks.append(family._replace(runs=family.runs[start : start + size]))
-    return sorted(blocks, key=lambda block: (block.fold, -block.seconds))
+    return sorted(blocks, key=lambda block: (block.fold, block.treatment.order, -block.seconds))

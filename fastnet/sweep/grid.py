@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from itertools import product
 from math import isclose, prod
 from typing import Any
 
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.axes import require_few
-from fastnet.settings.config import DEFAULTS, Config, Meaningless, override, resolve
+from fastnet.settings.config import DEFAULTS, Config, Meaningless, override
 from fastnet.settings.searching import Span
 from fastnet.settings.table import SETTINGS
 from fastnet.sweep.request import Axes, Request, spans_in
@@ -130,7 +129,9 @@ class _Expansion:
                 return
 
 
-def expand(request: Request, n_features: int, task: str, n_folds: int, accept: Accept) -> None:
+def expand(
+    request: Request, resolved: Callable[[Point], Config], n_folds: int, accept: Accept
+) -> None:
     """Call `accept` for each point, which may repeat. It may itself find a point meaningless."""
     grids = [(override(request.axes, point), point) for point in ({}, *request.include)]
     sample = request.sample or 0
@@ -146,7 +147,6 @@ def expand(request: Request, n_features: int, task: str, n_folds: int, accept: A
     size = sum(prod(map(len, axes.values())) for axes, _ in grids)
     size += sample * len(request.axes["seed"])
     require_few(n_folds * size, "This sample" if sample else "This grid")
-    resolved = partial(resolve, n_features=n_features, task=task)
     expansion = _Expansion(request, resolved, accept, size == len(request.axes["seed"]))
     if sample:
         expansion.sample(request.axes, sample)

@@ -5,12 +5,11 @@ from typing import Any
 
 from fastnet.data.dataset import Dataset
 from fastnet.plumbing.digest import digest
-from fastnet.settings.table import DATA, MODEL, READING, SOURCES, TRAINING
+from fastnet.settings.table import CONFIGURING, DATA, READING, SOURCES
 from fastnet.training.timetable import Timetable
 
 ID_VERSION = "1"  # for a fix that changes every run. Others go in `settings.corrections`.
 
-_CONFIGURATION = MODEL | TRAINING
 # The fingerprint stands for the sources and the choice of columns, wherever the files lie.
 _SPLIT = {name: DATA[name] for name in DATA if name not in (*SOURCES, *READING)}
 
@@ -33,7 +32,7 @@ def data_id(dataset: Dataset) -> str:
 def config_id(data: str, row: Mapping[str, Any], corrections: str | None) -> str:
     extras = row["activation_code"], row["init_code"], row["patience"] and row["eval_every"]
     later = (row["optimizer_code"] or "") + (corrections or "")
-    return digest(data, _text(row, _CONFIGURATION), repr(extras) + later)
+    return digest(data, _text(row, CONFIGURING), repr(extras) + later)
 
 
 def run_id(

@@ -4,9 +4,10 @@ from typing import Any
 
 from fastnet.catalogue.inits import Init
 from fastnet.data.dataset import Dataset
+from fastnet.data.treatment import Treatment
 from fastnet.kernels.layout import CopyLayout
 from fastnet.plumbing.errors import InputError
-from fastnet.settings.config import Config
+from fastnet.settings.config import Config, Meaningless, resolve
 from fastnet.settings.corrections import corrections_for
 from fastnet.sweep import grid, identity
 from fastnet.sweep.blocks import Block, Run
@@ -25,9 +26,7 @@ class Plan:
         self._drawn: dict[tuple[int, ...], str] = {}
         self._data_id = identity.data_id(dataset)
         self._check_ranking(request.rank_by)
-        grid.expand(
-            request, self._shapes[0].n_features, dataset.task, dataset.n_folds, self._accept
-        )
+        grid.expand(request, self._resolved, dataset.n_folds, self._accept)
         self.families = [family for folds in self._families.values() for family in folds]
 
     def _check_ranking(self, rank_by: str | None) -> None:
@@ -36,6 +35,16 @@ class Plan:
             raise InputError(f"rank_by = {rank_by} needs validation rows. Rank by train_{metric}.")
         if metric != "loss" and (metric == "r2") != (self.dataset.task == "regression"):
             raise InputError(f"A {self.dataset.task} task has no {metric}. Rank by {rows}_loss.")
+
+    def _resolved(self, point: grid.Point) -> Config:
+        treatment, n_train = Treatment.of(point), min(shape.n_train for shape in self._shapes)
+        if (treatment.train_rows or 0) > n_train:
+            raise Meaningless(
+                f"train_rows = {treatment.train_rows} is more than the {n_train:,} rows that there "
+                'are to train on. For all of them, write "none".',
+                "train_rows",
+            )
+        return resolve(point, self.dataset.shape(0, treatment).n_features, self.dataset.task)
 
     def _layout(self, family: Block) -> CopyLayout:
         return CopyLayout(family.config, family.shape.n_features, self.dataset.n_outputs)
@@ -71,9 +80,10 @@ class Plan:
             config = config.changed(eval_every=None)
         key = config.stack_key
         if key not in self._families:
+            dataset, treatment = self.dataset, Treatment.of(config)
             self._families[key] = [
-                Block.empty(config, fold, shape, self.dataset.n_outputs)
-                for fold, shape in enumerate(self._shapes)
+                Block.empty(config, fold, dataset.shape(fold, treatment), dataset.n_outputs)
+                for fold in range(dataset.n_folds)
             ]
         families = self._families[key]
         for family in families:
@@ -81,7 +91,7 @@ class Plan:
         if all(config["total_steps"] == family.timetable.last for family in families):
             config = config.changed(total_steps=None)
         row = config.as_row()
-        corrections = [corrections_for(row | {"n_train": s.n_train}) for s in self._shapes]
+        corrections = [corrections_for(row | {"n_train": f.shape.n_train}) for f in families]
         # Folds differ in their rows, so a correction may change only some of them.
         of_every_fold = corrections[0] if len(set(corrections)) == 1 else None
         if all(family.timetable.batch == family.shape.n_train for family in families):

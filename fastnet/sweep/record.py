@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from fastnet.settings.config import record_activations, record_optimizer
-from fastnet.settings.table import CODES, MODEL, SEARCH, SETTINGS, SOURCES, TRAINING
+from fastnet.settings.table import CODES, CONFIGURING, SEARCH, SETTINGS, SOURCES
 from fastnet.sweep.grid import as_toml, spell_axes
 from fastnet.sweep.plan import Plan
 from fastnet.sweep.request import Request
@@ -51,7 +51,7 @@ def describe(request: Request, plan: Plan, out: str | None) -> dict[str, Any]:
     return {
         "started": datetime.now(UTC).isoformat(timespec="microseconds"),
         "command": _command(request, plan, out),
-        "settings": {name: list({row[name]: 0 for row in rows}) for name in MODEL | TRAINING},
+        "settings": {name: list({row[name]: 0 for row in rows}) for name in CONFIGURING},
         "rank_by": request.rank_by,
         "sample": request.sample,
         "halving": request.halving,

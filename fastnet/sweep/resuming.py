@@ -32,7 +32,7 @@ class Resumer:
 
     def _find_lineages(self) -> Iterator[tuple[str, str]]:
         for family in self._plan.families:
-            shared = dataset_columns(self._plan.dataset, family.fold)
+            shared = dataset_columns(self._plan.dataset, family.fold, family.treatment)
             for run in family.runs:
                 row = shared | run.config.as_row() | run._asdict()
                 yield run.run_id, identity.lineage(row, family.timetable)

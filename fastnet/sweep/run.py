@@ -75,6 +75,10 @@ class Sweep:
         if self.folder:
             holds_results(self.folder)  # refuses a folder that is not ours to write to
         self.dataset = trainer.dataset if trainer else load_dataset(**request.data)
+        if any(
+            {"train_rows", "label_noise"} & {*axes} for axes in (request.axes, *request.include)
+        ):
+            self.dataset = self.dataset.with_its_seed_in_effect()
         with one_blas_thread():
             self.plan = Plan(request, self.dataset)
         # By id rather than by place, so that a run stays in its shard when the grid grows.

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastnet.data.dataset import Dataset
+from fastnet.data.treatment import Treatment
 from fastnet.kernels.records import PRUNED
 from fastnet.kernels.simd.machine import CPU
 from fastnet.meanfield.summary import summarise_batches
@@ -27,10 +28,10 @@ def data_settings(dataset: Dataset) -> dict[str, Any]:
     return {"data": dataset.name} | dataset.settings | columns
 
 
-def dataset_columns(dataset: Dataset, fold: int) -> dict[str, Any]:
+def dataset_columns(dataset: Dataset, fold: int, treatment: Treatment) -> dict[str, Any]:
     return {
         **data_settings(dataset),
-        **dataset.shape(fold)._asdict(),
+        **dataset.shape(fold, treatment)._asdict(),
         "fold": fold if dataset.n_folds > 1 else None,
         "n_outputs": dataset.n_outputs,
         "data_fingerprint": dataset.fingerprint,

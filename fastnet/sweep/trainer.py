@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastnet.data.dataset import Dataset
+from fastnet.data.treatment import Treatment
 from fastnet.plumbing.cores import SpareCores
 from fastnet.settings.config import Config
 from fastnet.settings.table import OBJECTIVE
@@ -20,17 +21,19 @@ from fastnet.training.snapshot import Snapshot
 from fastnet.training.stack import Progress, Stack
 
 SHORT_SECONDS = 1.0  # of training that is stopped, and not worth a checkpoint
+SPARE_FOLD_BYTES = 32 * 2**20  # of folds held for later, beside the latest two
 States = dict[tuple[str, int], Snapshot]  # by run id and step
 
 
 class Fold:
-    """One split in one dtype, ready to be scored on."""
+    """One split under one treatment and in one dtype, ready to be scored on."""
 
-    def __init__(self, dataset: Dataset, number: int, dtype: str) -> None:
-        split = dataset.split(number, dtype)
+    def __init__(self, dataset: Dataset, number: int, dtype: str, treatment: Treatment) -> None:
+        split = dataset.split(number, dtype, treatment)
         parts = {"train": split.train, "val": split.val, "test": split.test}
         self.dataset, self.number, self.train = dataset, number, split.train
-        self.preparation = split.preparation
+        self.preparation, self.treatment = split.preparation, treatment
+        self.n_bytes = sum(rows.x.nbytes for rows in parts.values() if rows)
         self.scorers = {
             name: Scorer(rows, dataset.task, dataset.n_outputs)
             for name, rows in parts.items()
@@ -45,7 +48,8 @@ class Fold:
         with self._lock:
             if (key := tuple(loss.values())) not in self._columns:
                 baselines = baseline_scores(self.scorers["train"], self.scorers.get("val"), **loss)
-                self._columns[key] = dataset_columns(self.dataset, self.number) | baselines
+                shared = dataset_columns(self.dataset, self.number, self.treatment)
+                self._columns[key] = shared | baselines
         return self._columns[key]
 
     def final_scores(self, stack: Stack, progress: Progress | None) -> Columns:
@@ -135,16 +139,18 @@ class Trainer:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.cores = SpareCores()  # that no worker is using
-        self._folds: dict[tuple[int, str], Fold] = {}
+        self._folds: dict[tuple[int, str, Treatment], Fold] = {}  # the last used last
         self._lock = threading.Lock()
 
     def fold(self, block: Block) -> Fold:
-        key = block.fold, block.config["dtype"]
+        key = block.fold, block.config["dtype"], block.treatment
         with self._lock:
-            if key not in self._folds:
-                self._folds = {k: f for k, f in self._folds.items() if 0 <= block.fold - k[0] <= 1}
-                self._folds[key] = Fold(self.dataset, *key)
-            return self._folds[key]
+            if (fold := self._folds.pop(key, None)) is None:
+                while sum(f.n_bytes for f in [*self._folds.values()][:-1]) > SPARE_FOLD_BYTES:
+                    del self._folds[next(iter(self._folds))]
+                fold = Fold(self.dataset, *key)
+            self._folds[key] = fold
+            return fold
 
     def started(self, block: Block) -> Stack:
         configs, seeds = [run.config for run in block.runs], [run.seed for run in block.runs]
