@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fastnet.network.network import Network
     from fastnet.plumbing.errors import InputError
     from fastnet.results import Results, load, run_sweep
+    from fastnet.search.limits import find_limit
     from fastnet.store.repair import upgrade
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "MLPRegressor",
     "Network",
     "Results",
+    "find_limit",
     "load",
     "load_dataset",
     "run_sweep",
@@ -32,6 +34,7 @@ _HOMES = {
     "MLPRegressor": "estimators",
     "Network": "network.network",
     "Results": "results",
+    "find_limit": "search.limits",
     "load": "results",
     "load_dataset": "data.dataset",
     "run_sweep": "results",

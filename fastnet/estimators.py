@@ -23,6 +23,7 @@ from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings import parse
 from fastnet.settings.keywords import document, takes
+from fastnet.settings.setting import Setting
 from fastnet.settings.table import DATA, MODEL, SETTINGS, TRAINING
 
 FLOATS = [np.float64, np.float32]
@@ -39,10 +40,13 @@ PARAMETERS = {
     "val_fraction": replace(DATA["val_fraction"], default=0.1, help="Held out, with `patience`."),
     "standardize": replace(DATA["standardize"], help="Scale each feature on the rows of `fit`."),
     "random_state": replace(SETTINGS["seed"], name="random_state", default=0, help="The seed."),
+    "n_jobs": Setting("n_jobs", int, int, None, "The most cores that a large network may use."),
 }
 
 
 class _MLP(BaseEstimator):
+    n_jobs: int | None
+
     @takes(PARAMETERS)
     def __init__(self, hidden: str | Sequence[int] = "64-64", **settings: Any) -> None:
         for name in settings.keys() - PARAMETERS.keys():
@@ -68,7 +72,7 @@ class _MLP(BaseEstimator):
             sizes = [x.shape[1], *parse.widths(hidden), n_outputs]
         except ValueError as error:
             raise InputError(f"hidden must be {error}, not {hidden!r}.") from None
-        seed = settings.pop("random_state")
+        seed, n_jobs = settings.pop("random_state"), settings.pop("n_jobs")
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31)
 
@@ -94,6 +98,7 @@ class _MLP(BaseEstimator):
 
         model = {name: settings.pop(name) for name in NETWORK_SETTINGS.keys() & settings.keys()}
         network = Network(sizes, task=task, seed=seed, **model)
+        network.use_cores(n_jobs)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Training diverged")  # an error, below
             history = network.fit(x, y, validation, weights, **settings)
@@ -118,6 +123,7 @@ class _MLP(BaseEstimator):
 
     def _inputs(self, x: Any) -> np.ndarray:
         check_is_fitted(self, "network_")
+        self.network_.use_cores(self.n_jobs)
         return self._scaled(validate_data(self, x, reset=False, dtype=FLOATS))
 
 
@@ -207,7 +213,7 @@ def _may_have_failed(history: History, y: np.ndarray, task: str) -> bool:
     constant = 1.0  # on standardised targets
     if task != "regression":
         shares = np.unique_counts(y).counts / len(y)
-        constant = -shares @ np.log(shares)
+        constant = float(-shares @ np.log(shares))
     gain = 1 - history.last_loss / constant
     return not (history.best_step != 0 and gain >= (0.5 if task == "multiclass" else 0.15))
 

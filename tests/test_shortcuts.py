@@ -1,7 +1,9 @@
 """Skipping zeros, teams of threads and steps inside the backward pass change no bit."""
 
+import pickle
 import threading
 import time
+import warnings
 import warnings
 
 import numba
@@ -226,6 +228,19 @@ def test_a_sweeps_last_run_gets_the_cores_of_the_workers_that_are_done(monkeypat
     monkeypatch.setattr("fastnet.sweep.run.usable_cores", lambda: 2)
     fastnet.run_sweep(width=[2, 512], steps=1500, seeds=1, quiet=True)
     assert "team" in used
+
+
+@pytest.mark.parametrize(("n_jobs", "is_helped"), [(1, False), (2, True), (-1, True), (-3, False)])
+def test_an_estimator_uses_the_cores_that_n_jobs_allows(monkeypatch, used, n_jobs, is_helped):
+    monkeypatch.setattr(cores, "usable_cores", lambda: 3)
+    x, y = problem(np.random.default_rng(0), "multiclass", 2000, 200, 3)
+    model = fastnet.MLPClassifier("256-256", steps=60, batch_size=128, n_jobs=n_jobs)
+    with warnings.catch_warnings(action="ignore"):  # there is nothing to learn
+        model.fit(x, y.ravel())
+    assert ("team" in used) == is_helped
+    used.clear()
+    pickle.loads(pickle.dumps(model)).predict(x)
+    assert ("team" in used) == is_helped
 
 
 def test_a_core_is_lent_once_and_comes_back():

@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,6 +20,7 @@ from fastnet.network import saving
 from fastnet.network.history import History
 from fastnet.network.saving import Contents
 from fastnet.plumbing.blas import one_blas_thread
+from fastnet.plumbing.cores import cores_for
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.files import replacing
 from fastnet.settings.config import override, parse_single, resolve
@@ -115,6 +117,19 @@ class Network:
         """The labels, in the order of `predict_proba`'s columns."""
         return self._prepared().classes
 
+    def use_cores(self, n_jobs: int | None) -> None:
+        """Limit the cores that a large network trains and predicts on. No result changes.
+
+        Args:
+            n_jobs: How many; -1 is all, and -2 all but one. None, as at first, is all that no
+                other network of this process is using, and no more than OMP_NUM_THREADS.
+
+        >>> Network([784, 512, 10]).use_cores(1)
+        """
+        if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
+            raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}.")
+        self._stack.cores = cores_for(n_jobs)
+
     def _prepared(self, y: Any = None) -> Preparation:
         """The first fit settles the task and the labels. Until then they follow the call."""
         if self._contents.preparation:
@@ -133,18 +148,18 @@ class Network:
             )
         return rows
 
-    def _features(self, x: Any) -> np.ndarray:
-        features = self._prepared().features(x, self._stack.layout.dtype)
+    def _features(self, preparation: Preparation, x: Any) -> np.ndarray:
+        features = preparation.features(x, self._stack.layout.dtype)
         if self._stack.awaits_rows:
             with self._lock:
                 self._stack.calibrate(features, len(features))
         return features
 
-    def _outputs(self, x: Any) -> np.ndarray:
+    def _outputs(self, preparation: Preparation, x: Any) -> np.ndarray:
         """Logits, or quantities."""
-        outputs = self._stack.outputs(self._features(x))[0].T
-        if self._stack.layout.is_squared_error and (task := self._prepared().task) != "regression":
-            return as_logits(outputs, task)
+        outputs = self._stack.outputs(self._features(preparation, x))[0].T
+        if self._stack.layout.is_squared_error and preparation.task != "regression":
+            return as_logits(outputs, preparation.task)
         return outputs
 
     def prepare(self, x: ArrayLike) -> np.ndarray:
@@ -171,7 +186,7 @@ class Network:
         >>> [z.shape for z in zs]
         [(3, 8), (3, 1)]
         """
-        zs, activations = self._stack.layer_values(self._features(x))
+        zs, activations = self._stack.layer_values(self._features(self._prepared(), x))
         return zs, activations
 
     def predict(self, x: ArrayLike) -> np.ndarray:
@@ -183,7 +198,8 @@ class Network:
         >>> Network([2, 8, 3]).predict([[1, 2], [3, 4]]).shape
         (2,)
         """
-        return self._prepared().predictions(self._outputs(x))
+        preparation = self._prepared()
+        return preparation.predictions(self._outputs(preparation, x))
 
     def predict_proba(self, x: ArrayLike) -> np.ndarray:
         """(samples, classes), in the order of `classes`.
@@ -194,7 +210,8 @@ class Network:
         >>> Network([2, 1], init="zeros").predict_proba([[1, 2]])
         array([[0.5, 0.5]])
         """
-        return self._prepared().probabilities(self._outputs(x))
+        preparation = self._prepared()
+        return preparation.probabilities(self._outputs(preparation, x))
 
     def gradients(
         self, x: ArrayLike, y: ArrayLike

@@ -49,6 +49,14 @@ class SpareCores:
             self._resting_until = time.monotonic() + REST_SECONDS
 
 
+def cores_for(n_jobs: int | None) -> SpareCores | None:
+    """As scikit-learn counts them: -1 is all, and -2 all but one. None is the process's."""
+    if n_jobs is None:
+        return None
+    usable = usable_cores()
+    return SpareCores(max(min(n_jobs, usable) if n_jobs > 0 else usable + 1 + n_jobs, 1) - 1)
+
+
 @cache
 def process_cores() -> SpareCores:
     """Shared by every network that is not told how many it may use."""

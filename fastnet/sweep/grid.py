@@ -16,7 +16,7 @@ from fastnet.sweep.sampling import n_points, sampled_points
 
 MOST_IN_VAIN = 2000  # draws in a row that find nothing new, after which a space counts as spent
 Point = dict[str, Any]
-Accept = Callable[[Config, list[int]], str]  # is given the seeds, and returns the config_id
+Accept = Callable[[Point, Config, list[int]], str]  # is given the seeds, and returns the config_id
 
 
 def as_toml(settings: Mapping[str, list[Any]]) -> str:
@@ -110,7 +110,7 @@ class _Expansion:
             return
         try:
             if config:
-                self.config_ids.add(self._accept(config, seeds))
+                self.config_ids.add(self._accept(point, config, seeds))
         except Meaningless as meaningless:
             problem = meaningless
         if problem:

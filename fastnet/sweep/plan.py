@@ -1,6 +1,6 @@
 """Every run of a sweep, checked and named before any is trained."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastnet.catalogue.inits import Init
 from fastnet.data.dataset import Dataset
@@ -15,10 +15,19 @@ from fastnet.sweep.request import Request
 from fastnet.training import initialize
 
 
+class Accepted(NamedTuple):
+    """A point of the grid. Several may come to the same configuration."""
+
+    point: grid.Point
+    seeds: list[int]
+    config: Config
+    config_id: str
+
+
 class Plan:
     def __init__(self, request: Request, dataset: Dataset) -> None:
         self.dataset, self.rank_by = dataset, request.rank_by
-        self.configs: list[Config] = []
+        self.accepted: list[Accepted] = []
         self.run_ids: dict[str, None] = {}  # in the grid's order
         self._families: dict[tuple[Any, ...], list[Block]] = {}
         self._shapes = [dataset.shape(fold) for fold in range(dataset.n_folds)]
@@ -28,6 +37,10 @@ class Plan:
         self._check_ranking(request.rank_by)
         grid.expand(request, self._resolved, dataset.n_folds, self._accept)
         self.families = [family for folds in self._families.values() for family in folds]
+
+    @property
+    def configs(self) -> list[Config]:
+        return [found.config for found in self.accepted]
 
     def _check_ranking(self, rank_by: str | None) -> None:
         rows, _, metric = (rank_by or "train_loss").partition("_")
@@ -74,7 +87,7 @@ class Plan:
             self._drawn[key] = initialize.draws_code(init, self._layout(family), seed)
         return self._drawn[key]
 
-    def _accept(self, config: Config, seeds: list[int]) -> str:
+    def _accept(self, point: grid.Point, config: Config, seeds: list[int]) -> str:
         """Returns its id."""
         if config["eval_every"] and not self._shapes[0].n_val:
             config = config.changed(eval_every=None)
@@ -98,7 +111,7 @@ class Plan:
             row["batch_size"] = "full"
         own_draws = self._draws(config.init, families[0], 0)
         config_id = identity.config_id(self._data_id + own_draws, row, of_every_fold)
-        self.configs.append(config)
+        self.accepted.append(Accepted(point, seeds, config, config_id))
         for seed in seeds:
             for family, corrected in zip(families, corrections):
                 own_draws = self._draws(config.init, family, seed)

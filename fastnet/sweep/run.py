@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from fastnet.analysis.reader import Reader
-from fastnet.data.dataset import load_dataset
+from fastnet.data.dataset import Dataset, load_dataset
 from fastnet.plumbing.blas import one_blas_thread
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.resources import usable_cores
@@ -49,6 +49,11 @@ def _parse_shard(shard: str | tuple[int, int] | None) -> tuple[int, int]:
     return int(found[1]) % int(found[2]), int(found[2])
 
 
+def dataset_for(request: Request) -> Dataset:
+    dataset, named = load_dataset(**request.data), set(request.axes).union(*request.include)
+    return dataset.with_its_seed_in_effect() if named & {"train_rows", "label_noise"} else dataset
+
+
 class Sweep:
     """Building one checks everything, and writes nothing."""
 
@@ -74,11 +79,7 @@ class Sweep:
         cores = 1 if asked == 1 else min(asked or sys.maxsize, usable_cores())
         if self.folder:
             holds_results(self.folder)  # refuses a folder that is not ours to write to
-        self.dataset = trainer.dataset if trainer else load_dataset(**request.data)
-        if any(
-            {"train_rows", "label_noise"} & {*axes} for axes in (request.axes, *request.include)
-        ):
-            self.dataset = self.dataset.with_its_seed_in_effect()
+        self.dataset = trainer.dataset if trainer else dataset_for(request)
         with one_blas_thread():
             self.plan = Plan(request, self.dataset)
         # By id rather than by place, so that a run stays in its shard when the grid grows.
