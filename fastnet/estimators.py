@@ -207,7 +207,7 @@ def _may_have_failed(history: History, y: np.ndarray, task: str) -> bool:
     constant = 1.0  # on standardised targets
     if task != "regression":
         shares = np.unique_counts(y).counts / len(y)
-        constant = -shares @ np.log(shares)
+        constant = float(-shares @ np.log(shares))
     gain = 1 - history.last_loss / constant
     return not (history.best_step != 0 and gain >= (0.5 if task == "multiclass" else 0.15))
 

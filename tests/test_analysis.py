@@ -333,10 +333,12 @@ def test_the_ranking_of_a_huge_sweep_reads_only_the_runs_table():
     common = {"n_logged": 10**6, "constant_train_loss": 1.0}
     results = results_of(
         made_up([0.9, 0.9], lr=0.1, train_loss=0.1, **common),
+        made_up([0.8, 0.8], lr=0.03, train_loss=0.2, **common),
         made_up([0.5, 0.5], lr=0.01, train_loss=1.0, **common),
     )
     text = ranking(results)
-    assert "2 learned    lr 0.1 (2 of 2)" in text and "2 failed     lr 0.01 (2 of 2)" in text
+    assert "4 learned    lr >= 0.03 (4 of 4)" in text
+    assert text.splitlines()[-3] == "      2 failed"  # one configuration shows nothing of its lr
     assert "The best scores 0.900, and a constant predictor 0.500" in text
     assert "Its lr, 0.1, is the highest tried" in text
 

@@ -38,10 +38,16 @@ def test_the_ranking_says_which_networks_learned_and_why(folder):
     results = fastnet.load(folder)
     text = ranking(results)
     best = results.runs.query("init == 'he_normal'")["val_balanced_accuracy"].mean()
-    assert f"The best scores {best:.3f}, and a constant predictor 0.100." in text
+    linear = results.runs["linear_val_balanced_accuracy"].mean()
+    beside = f"a linear model {linear:.3f}, and a constant predictor 0.100."
+    assert f"The best scores {best:.3f}, {beside}" in text
     assert text.splitlines()[2].split()[:2] == ["1", "he_normal"]
-    for line in ("healthy    he_normal", "vanishing  small_normal", "exploding  normal"):
-        assert f"2 {line} (2 of 2)" in text
+    for line in (
+        "unfinished For he_normal",
+        "vanishing  For small_normal",
+        "exploding  For normal",
+    ):
+        assert f"2 {line}: " in text
 
 
 def test_no_best_is_named_when_every_run_diverged(folder):

@@ -421,7 +421,8 @@ def test_one_more_sweep_opens_no_other_sweeps_parts(tmp_path, monkeypatch):
         sweep(tmp_path, width=width)
     old, real, opened = set(os.listdir(tmp_path / "runs")), pa.OSFile, set()
     monkeypatch.setattr(pa, "OSFile", lambda path: opened.add(Path(path).name) or real(path))
-    assert len(sweep(tmp_path, width=6).verdicts()) == 4
+    results = sweep(tmp_path, width=6)
+    assert results.summary()["n_runs"].sum() == results.layers["run_id"].nunique() == 4
     assert opened & old == {"0-schema.parquet"}
 
     min((tmp_path / "curves").glob("part-*")).unlink()  # the index must not hide this

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import fastnet
+from fastnet.diagnosis.verdicts import FAILED, LEARNED
 
 DATA = ("wine", "breast_cancer", "diabetes", "circles")
 USUAL = {"val_fraction": 0.2, "seed": [101, 102, 103], "steps": 400, "width": 32}
@@ -14,11 +15,11 @@ SGD = {"optimizer": "sgd", "lr": 0.01}
 ADAM = {"optimizer": "adam", "lr": 0.003}
 CASES = [
     # Sound starts, and bad ones that a norm or the optimizer makes up for
-    ("healthy", {"depth": 2, **ADAM}),
-    ("healthy", {"depth": 6, "activation": "tanh", "init": "orthogonal", **ADAM}),
-    ("healthy", {"depth": 3, "activation": "gelu", "optimizer": "momentum", "lr": 0.003}),
-    ("healthy", {"depth": 6, "init": "small_normal", "norm": "batch", **ADAM}),
-    ("healthy", {"depth": 2, "init": "small_normal", **ADAM}),
+    ("learned", {"depth": 2, **ADAM}),
+    ("learned", {"depth": 6, "activation": "tanh", "init": "orthogonal", **ADAM}),
+    ("learned", {"depth": 3, "activation": "gelu", "optimizer": "momentum", "lr": 0.003}),
+    ("learned", {"depth": 6, "init": "small_normal", "norm": "batch", **ADAM}),
+    ("learned", {"depth": 2, "init": "small_normal", **ADAM}),
     # Each layer shrinks the signal several times over
     ("vanishing", {"depth": 12, "activation": "sigmoid", "init": "xavier_normal", **SGD}),
     ("vanishing", {"depth": 6, "activation": "tanh", "init": "small_normal", **SGD}),
@@ -61,22 +62,23 @@ def runs():
 
 def test_nineteen_verdicts_in_twenty_are_right(runs):
     assert runs["config_id"].nunique() == len(DATA) * len(CASES)
-    wrong = runs[runs["verdict"] != runs["fate"]]
+    is_right = runs["verdict"].replace(list(LEARNED), "learned") == runs["fate"]
+    wrong = runs[~is_right]
     assert len(wrong) <= 0.05 * len(runs), wrong[["data", "fate", "evidence"]].to_string()
-    by_case = (runs["verdict"] == runs["fate"]).groupby(runs["case"]).mean()
+    by_case = is_right.groupby(runs["case"]).mean()
     assert by_case.min() >= 0.75, CASES[by_case.idxmin()]
 
 
 def test_no_run_that_learned_is_called_failed(runs):
-    """Judged on validation rows, which decide no verdict. A run that never moved only guessed."""
+    """A run that never moved only guessed."""
     good = (runs["val_balanced_accuracy"] > 0.8) | (runs["val_r2"] > 0.25)
     learned = runs[good & (runs["lr"] > 1e-6)]
     assert len(learned) > 40
-    assert set(learned["verdict"]) == {"healthy"}
+    assert set(learned["verdict"]) <= set(LEARNED)
 
 
 def test_a_failure_has_a_step_and_a_setting_to_try(runs):
-    for run in runs[runs["verdict"] != "healthy"].itertuples():
+    for run in runs[runs["verdict"].isin(FAILED)].itertuples():
         assert re.search(r"step \d+", run.evidence), run.evidence
         assert run.verdict == "stalled" or re.search(r"layer \d+", run.evidence), run.evidence
         assert run.advice and run.evidence.endswith(f"Try {run.advice}.")
@@ -96,7 +98,8 @@ def test_the_advice_cures_a_bad_init(activation, init):
     settings = {"data": "digits", "depth": 12, "width": 64, "activation": activation, **SGD}
     (advice,) = set(judged(init=init, **settings)["advice"])
     name, value = advice.split()
-    assert set(judged(**settings | {name: value})["verdict"]) == {"healthy"}
+    cured = judged(**settings | {name: value})
+    assert name == "init" and set(cured["verdict"]) <= {"healthy", "unfinished"}
 
 
 def test_a_run_of_no_steps_is_judged_on_its_start():
@@ -113,11 +116,11 @@ def test_small_gradients_at_an_optimum_are_not_vanishing():
     assert set(found["verdict"]) == {"stalled"}
 
 
-def test_memorising_noise_is_healthy_with_a_warning():
+def test_memorising_noise_is_overfit_and_said_to_be_at_chance():
     rng = np.random.default_rng(0)
     found = judged(data=(rng.normal(size=(200, 20)), rng.normal(size=200)), **ADAM)
-    assert set(found["verdict"]) == {"healthy"}
-    assert found["evidence"].str.contains("validation rows").all()
+    assert set(found["verdict"]) == {"overfit"}
+    assert found["evidence"].str.contains("On validation rows it is at chance").all()
 
 
 def test_telling_a_few_of_ten_classes_apart_is_not_health():
@@ -132,16 +135,15 @@ def test_a_linear_model_is_advised_a_hidden_layer_only_once_it_has_settled():
     x = rng.normal(size=(3000, 4))
     rare = {"data": (x, x[:, 0] + rng.normal(size=3000) > 2.6), "depth": 0, "steps": 1000}
     found = judged(**rare, lr=0.001)
-    assert set(found["verdict"]) == {"stalled"}
-    assert set(found["advice"]) == {"more steps, or lr 0.003"}
+    assert set(found["advice"]) == {"steps 5000"}
     assert set(judged(**rare | {"steps": 5000}, lr=0.001)["verdict"]) == {"healthy"}
     settled = judged(data="circles", depth=0, batch_size="full", lr=0.01)
-    assert set(settled["advice"]) == {"a hidden layer with activation relu"}
+    assert set(settled["advice"]) == {"depth 1, width 32 and activation relu"}
 
 
-def test_sorting_many_classes_is_health_before_the_loss_shows_it():
+def test_sorting_many_classes_is_learning_before_the_loss_shows_it():
     timid = {"depth": 2, "width": 16, "activation": "sigmoid", "optimizer": "sgd", "lr": 0.03}
     found = judged(data="digits", steps=1000, seed=list(range(8)), **timid)
     sorting = found[found["train_balanced_accuracy"].between(0.35, 0.55, "left")]
     assert (sorting["train_loss"] > 0.9 * sorting["constant_train_loss"]).any()
-    assert set(sorting["verdict"]) == {"healthy"}
+    assert set(sorting["verdict"]) == {"unfinished"}

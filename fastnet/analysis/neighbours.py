@@ -82,7 +82,8 @@ class Standings:
     @cached_property
     def lines(self) -> dict[str, dict[int, list["_Line"]]]:
         """By setting and configuration: the lines along that setting that pass through it."""
-        axes, found = find_axes(self._firsts), {}
+        axes = find_axes(self._firsts)
+        found: dict[str, dict[int, list[_Line]]] = {}
         columns = [name for name in self._firsts if name in (*CONFIGURATION, *axes, "n_features")]
         configs = self._firsts[columns].reset_index(names="config")
         for axis in axes:

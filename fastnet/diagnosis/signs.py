@@ -29,6 +29,10 @@ def loss_over_constant(run: Symptoms) -> float:
     return run.train_loss / run.constant_train_loss if run.constant_train_loss else nan
 
 
+def is_linear(run: Symptoms) -> bool:
+    return run.settings["activation"] == "identity" and run.settings["norm"] in ("none", "batch")
+
+
 def has_validation(run: Symptoms) -> bool:
     return run.metric.startswith("val")
 
@@ -133,6 +137,8 @@ def forecast(run: Symptoms) -> float:
         return 0.0
     if not (falling := pace(run)) > STANDSTILL:
         return 0.0
+    if is_linear(run) and not isnan(run.linear):
+        return run.linear - run.score
     behind = -CLEAR if isnan(run.linear) else run.linear - run.score
     behind = min(max(behind, -FURTHEST_AHEAD), FURTHEST_BEHIND)
     return (1 - run.train_score) * falling + CATCHING_UP * behind
@@ -162,6 +168,9 @@ def is_unstable(run: Symptoms) -> bool:
 
 
 def collapsed(run: Symptoms) -> bool:
-    """Whether outputs that told rows apart at first have come to be the same for all."""
-    before = min(run.first.output_spread, 1)
+    """Whether outputs that told rows apart at first have come to be the same for all.
+
+    For a linear model, that is simply the best answer to data with no slope.
+    """
+    before = 0 if is_linear(run) else min(run.first.output_spread, 1)
     return before > FAINT / 3 and run.last.output_spread < FAINT * before

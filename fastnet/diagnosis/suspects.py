@@ -13,7 +13,6 @@ from fastnet.diagnosis.changes import Changes, batch_rows, lengthened, reshaped,
 from fastnet.diagnosis.symptoms import Symptoms
 from fastnet.plumbing.wording import counted, spell
 
-FIXED_SCALE_INITS = {"small_normal": "small", "normal": "large"}
 FEW_STEPS, SMALL_BATCH, NARROW, HEAVY_MOMENTUM = 300, 8, 4, 0.97
 ODD_RATE = 8  # times above or below the usual one
 TRAVELLED = 0.3  # over its weight norm; in most sound runs, some layer goes further
@@ -53,8 +52,9 @@ def odd_init(run: Symptoms) -> Suspect | None:
     if init == "zeros" or (run.are_alike and settings["norm"] == "none" and settings["width"] > 1):
         reason = f"The units of a layer are all alike, as init {spell(init)} made them"
         return Suspect(reason, {"init": suitable})
-    if init in FIXED_SCALE_INITS:
-        return Suspect(f"Init {init} starts too {FIXED_SCALE_INITS[init]}", {"init": suitable})
+    if init == "normal" or (init == "small_normal" and not signs.memorises(run)):
+        size = "large" if init == "normal" else "small"
+        return Suspect(f"Init {init} starts too {size}", {"init": suitable})
     return None
 
 
@@ -186,7 +186,8 @@ def odd_rate(run: Symptoms) -> Suspect | None:
     is_thrown = signs.is_unstable(run) and not signs.starts_large(run)
     if lr > usual_rate * (2 if is_thrown else ODD_RATE):
         return Suspect(f"Its lr of {spell(lr)} is high for {optimizer}", {"lr": usual_rate})
-    is_slow = lr < usual_rate / (ODD_RATE if run.moved < TRAVELLED else 2.5 * ODD_RATE)
+    has_crept = run.moved < TRAVELLED and not signs.is_faint(run, run.first)  # as any rate would
+    is_slow = lr < usual_rate / (ODD_RATE if has_crept else 2.5 * ODD_RATE)
     is_needed = signs.is_steep(run.first) and not usual.is_adaptive(run.settings)
     if is_slow and not (is_needed or signs.is_unstable(run)):
         return Suspect(f"Its lr of {spell(lr)} is low for {optimizer}", {"lr": usual_rate})

@@ -11,6 +11,7 @@ from fastnet.diagnosis.changes import spell_changes
 from fastnet.diagnosis.scores import judged_scores
 from fastnet.diagnosis.symptoms import Columns, symptoms
 from fastnet.plumbing.blas import one_blas_thread
+from fastnet.settings.table import OBJECTIVE
 from fastnet.training.baselines import baseline_scores
 from fastnet.training.scoring import Scorer
 from fastnet.training.stack import Stack
@@ -32,22 +33,25 @@ class Ending:
             self._train = Rows(*(array[picks] for array in split.train))
             self._has_linear = len(picks) >= ROWS_PER_FEATURE * n_features
         self._parameters = [array.copy("K") for array in chain(*stack.views(0))]
+        self._class_weights = stack.class_weights
         self._steps = {"steps_done": stack.steps[0], "best_step": stack.best_steps[0]}
 
-    def _row(self) -> Columns:
+    def _row(self) -> dict[str, np.ndarray]:
         """The columns of `runs` that a verdict needs."""
         n_features, *_, n_outputs = self._sizes
         stack = Stack([self._config], [0], n_features, n_outputs, copies=1)
         for view, array in zip(chain(*stack.views(0)), self._parameters):
             view[...] = array
         train = Scorer(self._train, self._task, n_outputs)
+        stack.class_weights = self._class_weights
+        objective = (self._config[name] for name in OBJECTIVE)
         with one_blas_thread():
-            cells = baseline_scores(train, self._val, self._has_linear) | self._steps
+            cells = baseline_scores(train, self._val, self._has_linear, *objective) | self._steps
         for rows, scorer in {"train": train, "val": self._val}.items():
             cells[f"n_{rows}"] = len(scorer.rows.x) if scorer else 0
             if scorer:
                 cells |= {f"{rows}_{name}": v[0] for name, v in stack.score(scorer).items()}
-        row = defaultdict(lambda: np.array([np.nan]))
+        row: dict[str, np.ndarray] = defaultdict(lambda: np.array([np.nan]))
         row.update({name: np.array([cell]) for name, cell in cells.items() if cell is not None})
         status = self._status if np.isfinite(cells["train_loss"]) else "diverged"
         row.update(status=np.array([status]), n_outputs=np.array([n_outputs]))
@@ -57,7 +61,8 @@ class Ending:
         row = self._row()
         row.update(judged_scores(row))
         settings = {**self._config, "standardize": standardize}
-        verdict = judge(*symptoms([settings], row, curves, layers))
+        [run] = symptoms([settings], row, curves, layers)
+        verdict = judge(run)
         if "hidden" not in verdict.changes:
             return verdict
         # Neither a network nor an estimator takes the two that repeat it.

@@ -119,8 +119,8 @@ def _typical(runs: pd.DataFrame, verdicts: pd.DataFrame) -> int:
 
 
 def kinds_of_failure(results: Reader) -> list[tuple[str, int, int]]:
-    """The gravest and commonest first: a verdict, how many runs have it with advice on the same settings, and
-    a typical one's place in `runs`."""
+    """The gravest and commonest first: a verdict, how many runs have it with advice on the same
+    settings, and a typical one's place in `runs`."""
     verdicts = results.verdicts()
     verdicts = verdicts[~is_plain(verdicts)]
     settings = [" ".join(named_settings(changes)) for changes in verdicts["changes"]]

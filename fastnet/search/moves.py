@@ -97,7 +97,7 @@ def moves(run: Symptoms, verdict: str, is_users: bool) -> list[Move]:
     """From this run, the cheapest first. is_users: whether it has none of our changes yet."""
     found = [Move(suspect.changes, SUSPECT) for suspect in suspects(run)]
     if verdict != "healthy":
-        likeliest, *others = [*remedies(run, verdict), {}]
+        likeliest, *others = list(remedies(run, verdict)) or [Changes()]
         is_likely = not found and (is_users or verdict not in ("unfinished", "overfit"))
         found.append(Move(likeliest, LIKELY if is_likely else ORDINARY))
         found += [Move(changes, ORDINARY) for changes in others]

@@ -1,7 +1,7 @@
 """The search for a cure: of all the changes tried, those that earn most beyond their price.
 
 Fresh starts show what the data allow. The search then goes forward from the user's settings, one
-move at a time, and if that falls short, backward from the best start, giving the user's values back.
+move at a time, and if that falls short, backward from the best start, restoring the user's values.
 """
 
 from fastnet.diagnosis import signs
@@ -15,10 +15,7 @@ from fastnet.search.moves import ORDINARY, UNUSUAL, fresh_starts, moves, rates
 from fastnet.search.trials import Trial, Trials
 
 REPEATS = 4  # that a trial needs before it is believed
-LONGER, MOST_STEPS = (
-    5,
-    10_000,
-)  # no trial takes more than both: so many times the steps, and so many
+LONGER, MOST_STEPS = 5, 10_000  # a trial may take so many times the steps, or else so many
 
 
 def _together(name: str, changes: Changes) -> tuple[str, ...]:

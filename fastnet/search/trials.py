@@ -75,7 +75,7 @@ class Trials:
         on_progress: Callable[[int], object],
     ) -> None:
         """row: of `runs`, with the data and the user's own functions in their places."""
-        self._row, self._rank_by, self._workers = row, rank_by, workers
+        self._row, self._rank_by, self._workers = dict(row), rank_by, workers
         self._trainers = {row["standardize"]: Trainer(dataset)}
         self._n_folds, self._on_progress = dataset.n_folds, on_progress
         self._own_linear: float | None = None
