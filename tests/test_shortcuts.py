@@ -239,7 +239,7 @@ def test_an_estimator_uses_the_cores_that_n_jobs_allows(monkeypatch, used, n_job
         model.fit(x, y.ravel())
     assert ("team" in used) == is_helped
     used.clear()
-    pickle.loads(pickle.dumps(model)).predict(x)
+    pickle.loads(pickle.dumps(model)).predict(np.tile(x, (10, 1)))
     assert ("team" in used) == is_helped
 
 
