@@ -230,17 +230,23 @@ def test_a_sweeps_last_run_gets_the_cores_of_the_workers_that_are_done(monkeypat
     assert "team" in used
 
 
-@pytest.mark.parametrize(("n_jobs", "is_helped"), [(1, False), (2, True), (-1, True), (-3, False)])
-def test_an_estimator_uses_the_cores_that_n_jobs_allows(monkeypatch, used, n_jobs, is_helped):
+@pytest.mark.parametrize(("n_jobs", "n_helpers"), [(1, 0), (2, 1), (-1, 2), (-3, 0)])
+def test_an_estimator_uses_the_cores_that_n_jobs_allows(monkeypatch, n_jobs, n_helpers):
+    def spy(spare, helpers):
+        teams.append(len(helpers))
+        start(spare, helpers)
+
+    teams, start = [0], SpareCores.start
+    monkeypatch.setattr(SpareCores, "start", spy)
     monkeypatch.setattr(cores, "usable_cores", lambda: 3)
-    x, y = problem(np.random.default_rng(0), "multiclass", 2000, 200, 3)
-    model = fastnet.MLPClassifier("256-256", steps=60, batch_size=128, n_jobs=n_jobs)
+    x, y = problem(np.random.default_rng(0), "multiclass", 5000, 200, 3)
+    model = fastnet.MLPClassifier("512-512", steps=20, batch_size=128, n_jobs=n_jobs)
     with warnings.catch_warnings(action="ignore"):  # there is nothing to learn
         model.fit(x, y.ravel())
-    assert ("team" in used) == is_helped
-    used.clear()
-    pickle.loads(pickle.dumps(model)).predict(np.tile(x, (10, 1)))
-    assert ("team" in used) == is_helped
+    assert max(teams) == n_helpers
+    teams[:] = [0]
+    pickle.loads(pickle.dumps(model)).predict(x)
+    assert max(teams) == n_helpers
 
 
 def test_a_core_is_lent_once_and_comes_back():
