@@ -33,7 +33,7 @@ class Ending:
             self._train = Rows(*(array[picks] for array in split.train))
             self._has_linear = len(picks) >= ROWS_PER_FEATURE * n_features
         self._parameters = [array.copy("K") for array in chain(*stack.views(0))]
-        self._class_weights = stack.class_weights
+        self._class_weights, self._cores = stack.class_weights, stack.cores
         self._steps = {"steps_done": stack.steps[0], "best_step": stack.best_steps[0]}
 
     def _row(self) -> dict[str, np.ndarray]:
@@ -43,7 +43,7 @@ class Ending:
         for view, array in zip(chain(*stack.views(0)), self._parameters):
             view[...] = array
         train = Scorer(self._train, self._task, n_outputs)
-        stack.class_weights = self._class_weights
+        stack.class_weights, stack.cores = self._class_weights, self._cores
         objective = (self._config[name] for name in OBJECTIVE)
         with one_blas_thread():
             cells = baseline_scores(train, self._val, self._has_linear, *objective) | self._steps
