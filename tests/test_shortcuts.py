@@ -4,7 +4,6 @@ import pickle
 import threading
 import time
 import warnings
-import warnings
 
 import numba
 import numpy as np
@@ -16,7 +15,7 @@ import fastnet
 from fastnet.catalogue.blocks import BLOCKS
 from fastnet.catalogue.norms import NORMS
 from fastnet.catalogue.optimizers import OPTIMIZERS
-from fastnet.kernels import callbacks, layout
+from fastnet.kernels import callbacks, engine, layout
 from fastnet.kernels.engine import Engine
 from fastnet.kernels.records import RUN_SETTINGS
 from fastnet.kernels.simd.machine import VECTOR_BYTES
@@ -131,12 +130,12 @@ def used(monkeypatch):
     monkeypatch.setattr(cost, "TEAM_SECONDS", 0)
     seen, train = set(), Engine.train
 
-    def spy(engine, *arguments):
-        train(engine, *arguments)
-        layers = engine._workspace.layers
+    def spy(self, *arguments):
+        train(self, *arguments)
+        layers = self._workspace.layers
         seen.update(n for n in layers.dtype.names if n.startswith("skips_") and layers[n].any())
-        seen.update(["team"] * engine._workspace.plans["has_team"][0])
-        seen.update(["helped"] * any(s.view(np.uint8).any() for s in engine._helpers_scratch))
+        seen.update(["team"] * self._workspace.plans["has_team"][0])
+        seen.update(["helped"] * any(s.view(np.uint8).any() for s in self._helpers_scratch))
 
     monkeypatch.setattr(Engine, "train", spy)
     return seen
@@ -145,6 +144,7 @@ def used(monkeypatch):
 def assert_same_as_the_plain_way(monkeypatch, used, *case):
     with monkeypatch.context() as plain:
         plain.setattr(layout, "FEWEST_SKIPPED", np.inf)
+        plain.setattr(engine, "work_layout", layout.WorkLayout)  # one that is cached would skip
         plain.setitem(stack.FRESH, "careful", 1)
         status, wanted = everything(*case)
     assert not used

@@ -17,6 +17,7 @@ from fastnet.data.levels import warn_of_unseen
 from fastnet.data.read.arrays import (
     REAL_KINDS,
     as_array,
+    is_finite,
     is_frame,
     is_whole,
     narrowed,
@@ -214,7 +215,7 @@ class Preparation:
 
 
 def _require_finite_outputs(outputs: np.ndarray) -> None:
-    if np.isfinite(outputs).all():
+    if is_finite(outputs):
         return
     rows = np.flatnonzero(~np.isfinite(outputs).all(axis=1))
     raise InputError(

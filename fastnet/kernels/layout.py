@@ -1,5 +1,6 @@
 """Where everything lies in the flat arrays. docs/code.md draws them."""
 
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, NoReturn
@@ -114,8 +115,8 @@ class CopyLayout:
             return matrix[..., : layer["units"]].mT
 
         def vectors(place: str, size: int = 0) -> tuple[np.ndarray, ...]:
-            having = (layer for layer in self.layers if place in layer)
-            return tuple(flat[..., one[place] :][..., : size or one["units"]] for one in having)
+            spans = [(one[place], size or one["units"]) for one in self.layers if place in one]
+            return tuple([flat[..., start : start + n] for start, n in spans])
 
         places = "biases", "gamma", "beta", "running_mean", "running_variance"
         by_unit = tuple(map(weights, self.layers)), *map(vectors, places)
@@ -207,7 +208,7 @@ class WorkLayout:
                 layer |= self._hidden(number, int(layer["z"]), below)
             else:
                 layer.update(a=layer["z"], delta=self._matrix(units))
-            layers.append(tuple(layer.get(field, 0) for field in Layer.__annotations__))
+            layers.append(tuple(layer.get(name, 0) for name in Layer.__annotations__))
         self.layers = np.array(layers, Layer.dtype)
         if for_muon:
             strides = [stride_for(size, copy.lanes) for size in copy.sizes[:-1]]
@@ -269,4 +270,21 @@ class WorkLayout:
         return work
 
 
-work_layout = lru_cache(maxsize=16)(WorkLayout)  # making one takes longer than a small call's work
+# Making a layout takes longer than a small call's work, so the latest are shared.
+work_layout = lru_cache(maxsize=16)(WorkLayout)
+
+
+@dataclass(frozen=True)
+class _Kind:
+    key: tuple[object, ...]
+    config: Config = field(compare=False)
+
+
+@lru_cache(maxsize=16)
+def _copy_layout(kind: _Kind, n_features: int, n_outputs: int) -> CopyLayout:
+    return CopyLayout(kind.config, n_features, n_outputs)
+
+
+def copy_layout(config: Config, n_features: int, n_outputs: int) -> CopyLayout:
+    kind = _Kind((config.stack_key, config.activations), config)
+    return _copy_layout(kind, n_features, n_outputs)

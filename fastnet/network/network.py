@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -68,8 +69,11 @@ class Network:
 
     def _hold(self, contents: Contents) -> None:
         self._contents, self._stack = contents, contents.stack
-        self._parameters = contents.stack.views(0)
         self._lock = threading.RLock()  # held by whatever uses or changes the training state
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        return self._stack.views(0)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -134,9 +138,15 @@ class Network:
         """The first fit settles the task and the labels. Until then they follow the call."""
         if self._contents.preparation:
             return self._contents.preparation
+        if y is None:
+            return self._assumed
+        return Preparation.bare(self.sizes[0], self.sizes[-1], self.task, y)
+
+    @cached_property
+    def _assumed(self) -> Preparation:
         n_features, *_, n_outputs = self.sizes
-        assumed = None if y is not None else "multiclass" if n_outputs > 1 else "binary"
-        return Preparation.bare(n_features, n_outputs, self.task or assumed, y)
+        task = self.task or ("multiclass" if n_outputs > 1 else "binary")
+        return Preparation.bare(n_features, n_outputs, task)
 
     def _rows(self, preparation: Preparation, x: Any, y: Any) -> Rows:
         dtype = self._stack.layout.dtype

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fastnet.data.dataset import Shape
 from fastnet.data.treatment import Treatment
-from fastnet.kernels.layout import CopyLayout
+from fastnet.kernels.layout import copy_layout
 from fastnet.settings.config import Config
 from fastnet.training import cost, memory
 from fastnet.training.snapshot import Snapshot
@@ -49,7 +49,7 @@ class Block(NamedTuple):
 
     @classmethod
     def empty(cls, config: Config, fold: int, shape: Shape, n_outputs: int) -> "Block":
-        layout = CopyLayout(config, shape.n_features, n_outputs)
+        layout = copy_layout(config, shape.n_features, n_outputs)
         timetable = Timetable.of(config, shape.n_train, shape.n_val)
         scored = shape.n_train, shape.n_val, shape.n_test
         step = cost.step_seconds(layout, timetable.batch, config.optimizer)

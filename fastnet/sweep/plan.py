@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from fastnet.catalogue.inits import Init
 from fastnet.data.dataset import Dataset
 from fastnet.data.treatment import Treatment
-from fastnet.kernels.layout import CopyLayout
+from fastnet.kernels.layout import CopyLayout, copy_layout
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.config import Config, Meaningless, resolve
 from fastnet.settings.corrections import corrections_for
@@ -60,7 +60,7 @@ class Plan:
         return resolve(point, self.dataset.shape(0, treatment).n_features, self.dataset.task)
 
     def _layout(self, family: Block) -> CopyLayout:
-        return CopyLayout(family.config, family.shape.n_features, self.dataset.n_outputs)
+        return copy_layout(family.config, family.shape.n_features, self.dataset.n_outputs)
 
     def _check_init(self, family: Block, config: Config) -> None:
         key = id(family), id(config.init), config["bias_std"]

@@ -2,7 +2,7 @@
 
 from fastnet.catalogue.optimizers import Optimizer
 from fastnet.kernels import records
-from fastnet.kernels.layout import CopyLayout, work_layout
+from fastnet.kernels.layout import CopyLayout, copy_layout, work_layout
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.resources import free_bytes
 from fastnet.settings.config import Config
@@ -54,5 +54,5 @@ def require_room(needed: int, n_params: int) -> None:
 
 
 def require_room_for_copies(config: Config, n_features: int, n_outputs: int, copies: int) -> None:
-    layout = CopyLayout(config, n_features, n_outputs)
+    layout = copy_layout(config, n_features, n_outputs)
     require_room(copies * layout.size * layout.dtype.itemsize, layout.n_params)

@@ -12,7 +12,7 @@ from fastnet.kernels import callbacks, records
 from fastnet.kernels.bundles import Logs, Order, Runs, Samples, Validation
 from fastnet.kernels.engine import Engine, require
 from fastnet.kernels.inference import Inferred
-from fastnet.kernels.layout import CopyLayout, Parameters
+from fastnet.kernels.layout import Parameters, copy_layout
 from fastnet.kernels.loop import Limits
 from fastnet.kernels.records import DIVERGED, RUNNING, SPOILT
 from fastnet.kernels.scores import tallies_size
@@ -74,7 +74,7 @@ class Stack:
     ) -> None:
         """All weights are 0. copies: room in each state, if later courses may need more."""
         self.configs, self.seeds = configs, seeds
-        self.layout = layout = CopyLayout(configs[0], n_features, n_outputs)
+        self.layout = layout = copy_layout(configs[0], n_features, n_outputs)
         shape = len(seeds), (copies or n_copies(configs[0])) * layout.size
         self._states = aligned_zeros(shape, layout.dtype)
         self._records = np.zeros(len(seeds), records.Run.dtype)
@@ -461,7 +461,8 @@ class Stack:
         views = dict(self._stored_views(run, record[0]))
         for name, view in views.items():
             array = snapshot.arrays[name]
-            if (array.shape, array.dtype.name) != (view.shape, view.dtype.name):
+            is_alike = array.dtype == view.dtype or array.dtype.name == view.dtype.name
+            if array.shape != view.shape or not is_alike:
                 raise ValueError(f"{name} is not {view.dtype.name} of shape {view.shape}")
         for name, view in views.items():
             view[...] = snapshot.arrays[name]

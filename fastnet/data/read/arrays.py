@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from fastnet.plumbing.errors import InputError
 
 REAL_KINDS = "biuf"
+FEW_CELLS = 2**14
 
 
 def is_frame(value: Any) -> bool:
@@ -55,8 +56,14 @@ def is_whole(values: np.ndarray) -> bool:
     )
 
 
+def is_finite(array: np.ndarray) -> bool:
+    if array.size < FEW_CELLS:
+        return np.count_nonzero(np.isfinite(array)) == array.size
+    return bool(-np.inf < array.min() <= array.max() < np.inf)  # which needs no second array
+
+
 def require_finite(array: np.ndarray, name: str, *, allow_gaps: bool = False) -> None:
-    if array.dtype.kind != "f" or -np.inf < array.min(initial=0) <= array.max(initial=0) < np.inf:
+    if array.dtype.kind != "f" or is_finite(array):
         return
     bad = np.isinf(array) if allow_gaps else ~np.isfinite(array)
     if bad.any():
