@@ -17,7 +17,8 @@ class Treatment(NamedTuple):
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Treatment":
-        return cls(**{name: settings[name] for name in cls._fields if settings.get(name)})
+        train_rows, label_noise, bins = map(settings.get, cls._fields)
+        return cls(train_rows, label_noise or 0.0, bins or 0)
 
     @property
     def order(self) -> tuple[float, int, float]:

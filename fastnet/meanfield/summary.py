@@ -12,7 +12,7 @@ import numpy as np
 N_LENGTHS, N_ANGLES = 3, 5
 # So few rows could be solved for from their moments, and are blurred first.
 FEW_ROWS, FEW_FOR_A_MEAN = 24, 8
-PRODUCTS_AT_ONCE = 2**15  # so that temporaries stay in cache
+PRODUCTS_AT_ONCE = 2**16  # so that temporaries stay in cache
 EXHAUSTED = 1e-3  # of the values' std: what is left once each distinct value has its node
 
 

@@ -1,8 +1,8 @@
 """One configuration: parsed settings with defaults filled in, and those without effect unset."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from fastnet.catalogue.activations import ACTIVATIONS, Activation
@@ -81,6 +81,12 @@ class Config(Mapping[str, Any]):
     def start_key(self) -> tuple[Any, ...]:
         """Within a stack, equal for those that draw the same first weights from one seed."""
         return id(self.init), _unstacked_model(self._cells)
+
+
+def columns_of(configs: Sequence[Config], names: Sequence[str]) -> dict[str, tuple[Any, ...]]:
+    """At least two settings' cells, by name and then by configuration."""
+    rows = map(itemgetter(*names), map(attrgetter("_cells"), configs))
+    return dict(zip(names, zip(*rows)))
 
 
 _stacked = itemgetter(

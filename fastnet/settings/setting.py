@@ -61,7 +61,7 @@ class Setting:
         )
 
     def has_effect(self, row: Mapping[str, Any]) -> bool:
-        return not self.applies or self.applies(*(row[name] for name in self.needs))
+        return not self.applies or self.applies(*map(row.__getitem__, self.needs))
 
     def off_in(self, row: Mapping[str, Any]) -> Any:
         return self.off_by_optimizer.get(row["optimizer"]) if self.off_by_optimizer else self.off

@@ -1,27 +1,37 @@
 """The ids of configurations and runs. Changing what goes into them orphans every stored run."""
 
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import Any
 
 from fastnet.data.dataset import Dataset
 from fastnet.plumbing.digest import digest
+from fastnet.settings.setting import Setting
 from fastnet.settings.table import CONFIGURING, DATA, READING, SOURCES
 from fastnet.training.timetable import Timetable
 
 ID_VERSION = "1"  # for a fix that changes every run. Others go in `settings.corrections`.
 
+
+def _offs(settings: Mapping[str, Setting], optimizer: str = "") -> dict[str, Any]:
+    """In the order in which they are spelt."""
+    names = sorted(settings, key="{}=".format)
+    return {name: settings[name].off_in({"optimizer": optimizer}) for name in names}
+
+
 # The fingerprint stands for the sources and the choice of columns, wherever the files lie.
-_SPLIT = {name: DATA[name] for name in DATA if name not in (*SOURCES, *READING)}
+_SPLIT = _offs({name: DATA[name] for name in DATA if name not in (*SOURCES, *READING)})
+_configuring = cache(partial(_offs, CONFIGURING))
 
 
-def _text(values: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
+def _text(values: Mapping[str, Any], offs: Mapping[str, Any]) -> str:
     """Floats to 14 digits, so that a rate computed in two ways is one rate."""
     return " ".join(
-        sorted(
+        [
             f"{name}={value:.14g}" if type(value) is float else f"{name}={value}"
-            for name, setting in settings.items()
-            if (value := values[name]) is not None and value != setting.off_in(values)
-        )
+            for name, off in offs.items()
+            if (value := values[name]) != off and value is not None
+        ]
     )
 
 
@@ -32,7 +42,7 @@ def data_id(dataset: Dataset) -> str:
 def config_id(data: str, row: Mapping[str, Any], corrections: str | None) -> str:
     extras = row["activation_code"], row["init_code"], row["patience"] and row["eval_every"]
     later = (row["optimizer_code"] or "") + (corrections or "")
-    return digest(data, _text(row, CONFIGURING), repr(extras) + later)
+    return digest(data, _text(row, _configuring(row["optimizer"])), repr(extras) + later)
 
 
 def run_id(

@@ -4,7 +4,7 @@ import shlex
 from datetime import UTC, datetime
 from typing import Any
 
-from fastnet.settings.config import record_activations, record_optimizer
+from fastnet.settings.config import columns_of, record_activations, record_optimizer
 from fastnet.settings.table import CODES, CONFIGURING, SEARCH, SETTINGS, SOURCES
 from fastnet.sweep.grid import as_toml, spell_axes
 from fastnet.sweep.plan import Plan
@@ -17,11 +17,9 @@ def _word(value: Any) -> str:
 
 
 def _command(request: Request, plan: Plan, out: str | None) -> str | None:
-    """None where the sweep needs arrays or functions that only Python can pass."""
+    """None where the sweep needs arrays, which only Python can pass."""
     data = plan.dataset.settings | {"data": plan.dataset.name}
     if any(data[name] == "arrays" for name in SOURCES):
-        return None
-    if any(config[code] for config in plan.configs for code in CODES):
         return None
     given = {name: data[name] if name in SOURCES else value for name, value in request.data.items()}
     flags = {
@@ -45,13 +43,15 @@ def _command(request: Request, plan: Plan, out: str | None) -> str | None:
 
 
 def describe(request: Request, plan: Plan, out: str | None) -> dict[str, Any]:
-    rows = [config.as_row() for config in plan.configs]
-    own = {c["activation_code"]: c.activations for c in plan.configs if c["activation_code"]}
-    rules = {c["optimizer_code"]: c.optimizer for c in plan.configs if c["optimizer_code"]}
+    configs = plan.configs
+    cells = columns_of(configs, [*CONFIGURING, *CODES])
+    own = {code: c.activations for code, c in zip(cells["activation_code"], configs) if code}
+    rules = {code: c.optimizer for code, c in zip(cells["optimizer_code"], configs) if code}
+    has_own_functions = any(any(cells[code]) for code in CODES)
     return {
         "started": datetime.now(UTC).isoformat(timespec="microseconds"),
-        "command": _command(request, plan, out),
-        "settings": {name: list({row[name]: 0 for row in rows}) for name in CONFIGURING},
+        "command": None if has_own_functions else _command(request, plan, out),
+        "settings": {name: list(dict.fromkeys(cells[name])) for name in CONFIGURING},
         "rank_by": request.rank_by,
         "sample": request.sample,
         "halving": request.halving,

@@ -90,7 +90,7 @@ def _parse_points(name: str, given: Any) -> list[Axes]:
 
 
 def spans_in(axes: Axes) -> dict[str, Span]:
-    return {name: v for name, values in axes.items() for v in values if isinstance(v, Span)}
+    return {name: v for name, values in axes.items() for v in values if type(v) is Span}
 
 
 def _check_spans(axes: Axes, points: list[Axes], is_sampled: bool) -> None:

@@ -13,6 +13,7 @@ from fastnet.kernels.records import PRUNED
 from fastnet.kernels.simd.machine import CPU
 from fastnet.meanfield.summary import summarise_batches
 from fastnet.plumbing.version import __version__
+from fastnet.settings.config import columns_of
 from fastnet.settings.parse import spell_columns
 from fastnet.settings.table import COLUMN_LISTS
 from fastnet.store.schema import SCHEMAS, has_start, summary_columns
@@ -47,18 +48,19 @@ def _table(name: str, columns: dict[str, Any]) -> pa.Table:
     n, arrays = len(columns["run_id"]), []
     for field in SCHEMAS[name]:
         column = columns.get(field.name)
-        if not isinstance(column, pa.Array):
-            values = column if isinstance(column, list | np.ndarray) else [column] * n
-            column = pa.array(values, field.type, from_pandas=True)
+        if isinstance(column, list | tuple | np.ndarray):
+            column = pa.array(column, field.type, from_pandas=True)
+        elif not isinstance(column, pa.Array):
+            column = pa.repeat(pa.scalar(column, field.type, from_pandas=True), n)
         arrays.append(column)
     return pa.Table.from_arrays(arrays, schema=SCHEMAS[name])
 
 
 def _run_columns(block: Block, stack: Stack) -> dict[str, Any]:
-    rows = [run.config.as_row() for run in block.runs]
+    cells = columns_of(stack.configs, list(block.config))
     is_cut = block.stop < block.timetable.last
     return {
-        **{name: [row[name] for row in rows] for name in rows[0]},
+        **{name: c[0] if c.count(c[0]) == len(c) else c for name, c in cells.items()},
         **{name: [getattr(run, name) for run in block.runs] for name in OWN_COLUMNS},
         "n_params": block.n_params,
         "status": [PRUNED if is_cut and s == "completed" else s for s in stack.statuses],

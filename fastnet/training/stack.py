@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import repeat, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from fastnet.kernels.records import DIVERGED, RUNNING, SPOILT
 from fastnet.kernels.scores import tallies_size
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.cores import SpareCores, process_cores
-from fastnet.settings.config import Config
+from fastnet.settings.config import Config, columns_of
 from fastnet.training import cost, initialize, logbook
 from fastnet.training.initialize import Scales
 from fastnet.training.logbook import Columns
@@ -34,6 +35,7 @@ LIVE, FIRST, MOMENTS, BEST = 0, 1, 2, -1
 MOST_COPIES = MOMENTS + MAX_STATES + 1
 KEPT_PROBE = 2**20  # rows times parameters, below which setting out is most of a gradient's time
 ALONE = nullcontext()
+TIMING = ("total_steps", "schedule")
 COUNTERS = ("step", "updates", "epoch", "cursor")  # of `Run`: those that outlast a course
 # Those that start afresh with each course
 FRESH = dict.fromkeys(("n_logged", "loss_sum", "loss_weight", "loss_max", "waited", "careful"), 0)
@@ -223,7 +225,8 @@ class Stack:
         layout, config = self.layout, configs[0]
         optimizer = config.optimizer
         engine = Engine(layout, layout.piece_for(timetable.batch), task, optimizer=optimizer)
-        ends_apart = any(c["input_lr_scale"] != 1 or c["output_lr_scale"] != 1 for c in configs)
+        cells = columns_of(configs, (*records.RUN_SETTINGS, *optimizer.hyperparameters, *TIMING))
+        ends_apart = {*cells["input_lr_scale"], *cells["output_lr_scale"]} != {1}
         engine.set(
             first=FIRST * layout.size,
             moments=MOMENTS * layout.size,
@@ -243,12 +246,12 @@ class Stack:
         logs = logbook.new_logs(len(runs), marks, layout.sizes, timetable.batch)
 
         for name in records.RUN_SETTINGS:
-            runs[name] = [config[name] or 0 for config in configs]
-        by_run = ([config[name] for name in optimizer.hyperparameters] for config in configs)
-        derived = [coefficients(optimizer, *values) for values in by_run]
+            runs[name] = [value or 0 for value in cells[name]]
+        by_run = zip(repeat(optimizer, len(runs)), *(cells[n] for n in optimizer.hyperparameters))
+        derived = list(starmap(coefficients, by_run))
         runs["coefficients"][:, : len(derived[0])] = derived
-        runs["total_steps"] = [config["total_steps"] or timetable.last for config in configs]
-        runs["schedule"] = [callbacks.schedule_address(config["schedule"]) for config in configs]
+        runs["total_steps"] = [steps or timetable.last for steps in cells["total_steps"]]
+        runs["schedule"] = list(map(callbacks.schedule_address, cells["schedule"]))
         for name, value in FRESH.items():
             runs[name] = value
         is_same_epoch = self.epoch_shape == (n, timetable.batch)
