@@ -25,7 +25,7 @@ def draw(rows, path):
         axes.set(
             title=setup,
             xlabel="useful GFLOP/s",
-            xlim=(0, 1.05 * peak),
+            xlim=(0, 1.12 * max(peak, *(row["fastnet"] for row in rows))),
             ylim=(len(chosen) - 0.4, -0.6),
         )
         axes.set_yticks(places, [row[shape] for row in chosen])

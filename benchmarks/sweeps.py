@@ -64,9 +64,10 @@ def overheads():
         bare = best(data=data, seeds=seeds, val_fraction=0, log_every=10**9)
         cost = best(data=data, seeds=seeds) / bare - 1
         yield row(f"default validation and logging, `{data}`", f"{cost:+.1%}", "15%", cost < 0.15)
-    for data, epochs, wanted in ("digits", 200, 4), ("mnist", 3, 2):
+    for data, epochs, targets in ("digits", 200, (4, 4)), ("mnist", 3, (2, 3)):
         rows = fastnet.load_dataset(data, val_fraction=0).split(0, "float32").train
-        for standardize, note in (True, ""), (False, ", without standardising"):
+        for standardize, wanted in zip((True, False), targets):
+            note = "" if standardize else ", without standardising"
             ratio = estimator_ratio(rows.x, rows.y[:, 0].astype(int), epochs, standardize)
             label = f"`MLPClassifier.fit` beside scikit-learn's, `{data}`{note}"
             yield row(label, f"{ratio:.1f}x", f"{wanted}x", ratio >= wanted)
@@ -111,17 +112,18 @@ def jax_grid_seconds():
 
 def commands():
     large = {"depth": 8, "steps": 2000, "seeds": 48}
-    for label, settings, wanted in (
-        ("8 x 64", large, 1.8),
-        ("tiny runs", TINY | {"seeds": 10_000}, 1.5),
-    ):
-        gain = best(**settings) / best(**settings, workers=2)
+    tiny = TINY | {"depth": 3, "width": 6, "seeds": 10_000}
+    for label, settings, wanted in ("8 x 64", large, 1.8), ("tiny runs", tiny, 1.7):
+        gain = best(**settings) / (seconds := best(**settings, workers=2))
         yield row(f"two workers against one, {label}", f"{gain:.2f}x", f"{wanted}x", gain >= wanted)
+    each = seconds / 10
+    label = "a tiny run, all in: 3 x 6 on `moons`, 100 steps"
+    yield row(label, f"{each:.3f} ms", "0.06 ms", each <= 0.06)
     one_run = "--seeds 1 --no-figures"
     with tempfile.TemporaryDirectory() as cache:
         cold = command(one_run, NUMBA_CACHE_DIR=cache)[0]
     for label, seconds, wanted in (
-        ("a first command, compiling included", cold, 20),
+        ("a first command, compiling included", cold, 18),
         ("a warm one-run command, without figures", best_command(one_run), 2),
         ("`--help`", best_command("--help"), 0.5),
         ("the quick start, with figures", best_command(""), 10),

@@ -1,7 +1,9 @@
 """Training speed on one core: beside the peers, and by feature."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from benchmarks.peak import peak_gflops
 from benchmarks.peers import PEERS, contenders, start
 from benchmarks.rows import verdict
 from benchmarks.work import REPEATS, Work, seconds_of
+from fastnet.kernels import engine, layout
 from fastnet.kernels.random import epoch_order
 
 # Features, depth, width, batch.
@@ -59,7 +62,16 @@ def require_same_training(work, steps=4):
         np.testing.assert_allclose(peer(work, weights, batches)().ravel(), losses, rtol=2e-5)
 
 
-def race(work):
+@contextmanager
+def no_skipping():
+    with (
+        patch.object(layout, "FEWEST_SKIPPED", np.inf),
+        patch.object(engine, "work_layout", layout.WorkLayout),  # one that is cached would skip
+    ):
+        yield
+
+
+def race(work, with_dense=False):
     """GFLOP/s by contender and at the peak: the best of a few rounds in which each has a turn."""
     work.warm_up()
     require_same_training(work)
@@ -68,6 +80,9 @@ def race(work):
         seconds = {name: seconds_of(call) / steps for name, (call, steps) in peers.items()}
         seconds["peak"] = work.flops / peak_gflops() / 1e9
         rounds.append({"fastnet": work.fastnet_step_seconds(), **seconds})
+        if with_dense:
+            with no_skipping():
+                rounds[-1]["dense"] = work.fastnet_step_seconds()
     return fastest(work, rounds)
 
 
@@ -100,11 +115,10 @@ def against_peers(shapes, target):
     for setup in SETUPS:
         for shape in shapes:
             work = Work(*shape, *setup)
-            speeds = race(work)
-            ratio, share = (
-                speeds["fastnet"] / max(map(speeds.get, PEERS)),
-                speeds["fastnet"] / speeds["peak"],
-            )
+            may_skip = work.activation == "relu" and work.width >= layout.FEWEST_SKIPPED
+            speeds = race(work, with_dense=may_skip)
+            ratio = speeds["fastnet"] / max(map(speeds.get, PEERS))
+            share = speeds.pop("dense", speeds["fastnet"]) / speeds["peak"]
             yield {
                 **described(work, speeds),
                 "ratio": f"{ratio:.2f}x",
@@ -183,7 +197,7 @@ def features():
         ),
         ("a user's own silu", net(activation=own_silu, **lecun), plain, 0.7),
         ("a user's own mish", net(activation=own_mish), plain, None),
-        *((f"{kind} norm", net(norm=kind), plain, 0.7) for kind in ("batch", "layer")),
+        *((f"{kind} norm", net(norm=kind), plain, 0.7) for kind in ("batch", "layer", "rms")),
         ("dropout", net(dropout=0.1), plain, None),
         ("residual", net(residual=True, gain=0.3), plain, None),
         ("clip", net(clip=1), plain, None),

@@ -18,9 +18,11 @@ from fastnet.plumbing.errors import InputError
 MISSING_LEVEL = ""
 
 
-def _take(numbers: np.ndarray, rows: np.ndarray, fences: Sequence[Fence]) -> np.ndarray:
-    """A float64 copy of these rows, with their far-out cells replaced."""
-    block = numbers.take(rows, axis=0).astype(np.float64, copy=False)
+def _take(
+    numbers: np.ndarray, rows: np.ndarray, fences: Sequence[Fence], dtype: DTypeLike = np.float64
+) -> np.ndarray:
+    """A copy of these rows, with their far-out cells replaced."""
+    block = numbers.take(rows, axis=0).astype(dtype, copy=False)
     for fence in fences:
         block[:, fence.column] = fence.mended(block[:, fence.column])
     return block
@@ -37,23 +39,28 @@ def mean_and_std(
     width = numbers.shape[1]
     low, high = np.full(width, np.nan), np.full(width, np.nan)
     total, count, squares = np.zeros((3, width))
+    narrowest = np.float32 if numbers.dtype == np.float32 and not fences else np.float64
     with np.errstate(over="ignore", invalid="ignore"):
         for part in blocks(len(rows), width):
-            block = _take(numbers, rows[part], fences)
+            block = _take(numbers, rows[part], fences, narrowest)
             least, greatest = extremes(block)
+            block = block.astype(np.float64, copy=False)
             low, high = np.fmin(low, least), np.fmax(high, greatest)
-            gaps = np.isnan(block)
-            block[gaps] = 0
-            total += block.sum(axis=0)
-            count += len(block) - (gaps.sum(axis=0) if gaps.any() else 0)
-        varies = low < high
+            sums, n_gaps = block.sum(axis=0), 0
+            if np.isnan(sums).any():
+                block[gaps := np.isnan(block)] = 0
+                sums, n_gaps = block.sum(axis=0), gaps.sum(axis=0)
+            total += sums
+            count += len(block) - n_gaps
+        varies, has_gaps = low < high, (count < len(rows)).any()
         mean = np.where(varies, total / np.maximum(count, 1), np.nan_to_num(low))
         unit = np.where(varies, np.maximum(-low, high), 1)
         for part in blocks(len(rows), width):
             block = _take(numbers, rows[part], fences)
             block -= mean
             block /= unit
-            block[np.isnan(block)] = 0
+            if has_gaps:
+                block[np.isnan(block)] = 0
             squares += np.einsum("ij,ij->j", block, block)
     std = unit * np.sqrt(squares / len(rows))
     if not np.isfinite(mean + std).all():
