@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fastnet.data.dataset import Split
 from fastnet.diagnosis.advice import Verdict
 from fastnet.network.ending import Ending
@@ -33,6 +35,7 @@ class History:
         [self.status], [self.best_step] = stack.statuses, stack.best_steps
         self.steps_done = int(stack.steps[0])
         self._curves, self._layers = stack.logs()
+        self._timetable, self._n_rows = stack.course.timetable, len(split.train.x)
         self._ending = Ending(stack, split)
         self.standardize = True if split.preparation.encoder else None
 
@@ -65,6 +68,15 @@ class History:
         """The mean over the last batches before the weights that were kept."""
         step = self.steps_done if self.best_step is None else self.best_step
         return float(self._curves["mean_loss"][self._curves["step"] == step][0])
+
+    def epoch_losses(self) -> list[float]:
+        """The mean loss over the rows of each epoch, if their last steps were logged."""
+        timetable, is_taken = self._timetable, self._curves["step"] < self.steps_done
+        epochs, steps = np.divmod(self._curves["step"][is_taken] - timetable.first, timetable.epoch)
+        seen = np.minimum((steps + 1) * timetable.batch, self._n_rows)
+        rows = np.where(np.diff(epochs, prepend=-1), seen, np.diff(seen, prepend=0))
+        sums = np.bincount(epochs, rows * self._curves["mean_loss"][is_taken])
+        return (sums / np.bincount(epochs, rows)).tolist()
 
     def __getstate__(self) -> dict[str, Any]:
         """With the verdict, and so without the rows."""

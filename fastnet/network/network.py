@@ -273,12 +273,9 @@ class Network:
         if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
             raise InputError("validation must be a pair of rows and targets: (x, y).")
         with self._lock:
-            preparation = self._prepared(y).fitted_on(x)
-            val = self._rows(preparation, *validation) if validation is not None else None
-            split = Split(self._rows(preparation, x, y), val, None, preparation)
-            return fit_prepared(
-                self, split, settings, sample_weights(sample_weight, len(split.train.x))
-            )
+            split = prepared_split(self, x, y, validation)
+            weights = sample_weights(sample_weight, len(split.train.x))
+            return fit_prepared(self, split, settings, weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .npz file with all that predicting and further fitting need.
@@ -373,8 +370,18 @@ def _settings_for_fit(contents: Contents, given: dict[str, Any], has_val: bool) 
     return override(kept, changes)
 
 
+def prepared_split(network: Network, x: Any, y: Any, validation: tuple[Any, Any] | None) -> Split:
+    preparation = network._prepared(y).fitted_on(x)
+    val = network._rows(preparation, *validation) if validation is not None else None
+    return Split(network._rows(preparation, x, y), val, None, preparation)
+
+
 def fit_prepared(
-    network: Network, split: Split, given: dict[str, Any], weights: np.ndarray | None = None
+    network: Network,
+    split: Split,
+    given: dict[str, Any],
+    weights: np.ndarray | None = None,
+    logs_epochs: bool = False,
 ) -> History:
     """`Network.fit` on rows that are prepared already. The network takes over their preparation."""
     contents, stack, task = network._contents, network._stack, split.preparation.task
@@ -382,6 +389,7 @@ def fit_prepared(
     config = resolve(contents.model | settings, network.sizes[0], task)
     n_val = len(split.val.x) if split.val else 0
     timetable = Timetable.of(config, len(split.train.x), n_val, network.steps_done)
+    timetable = timetable._replace(logs_epochs=logs_epochs)
     needed = memory.stack_bytes(stack.layout, timetable.batch, config.optimizer)
     needed += memory.run_bytes(stack.layout, timetable, 0, n_val)
     memory.require_room(needed, network.n_params)

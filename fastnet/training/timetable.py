@@ -32,6 +32,8 @@ class Timetable(NamedTuple):
     log_every: int | None
     eval_every: int | None  # steps that are validated, and so logged, whatever `log_every` is
     validate_multiples: int | None  # otherwise: logged steps that are multiples of this
+    epoch: int  # its steps
+    logs_epochs: bool = False  # whether the last step of each is logged too
 
     @classmethod
     def of(cls, config: Config, n_train: int, n_val: int, first: int = 0) -> "Timetable":
@@ -48,16 +50,16 @@ class Timetable(NamedTuple):
             )
         # The statistics of a few rows would spoil batch norm's steps and its running values.
         shortest = max(2, -(-batch // 2)) if config.norm.across_batch else 1
-        steps = config["steps"]
+        steps, epoch = config["steps"], n_train // batch + (n_train % batch >= shortest)
         if steps is None:
-            steps = config["epochs"] * (n_train // batch + (n_train % batch >= shortest))
+            steps = config["epochs"] * epoch
         affordable = _round_up(TRAINED_ROWS_PER_VALIDATED * n_val / batch) if n_val else None
         eval_every = config["eval_every"] if n_val else None
         if affordable and config["patience"] and not eval_every:
             eval_every = max(1, min(max(affordable, 10), steps // PATIENCE_EVALUATIONS))
         multiples = None if eval_every else affordable
         last = first + steps
-        return cls(first, last, batch, shortest, config["log_every"], eval_every, multiples)
+        return cls(first, last, batch, shortest, config["log_every"], eval_every, multiples, epoch)
 
     def _multiples(self, every: int | None) -> range:
         return range(-(-self.first // every) * every, self.last, every) if every else range(0)
@@ -67,14 +69,20 @@ class Timetable(NamedTuple):
             return self._multiples(self.log_every)
         return [s for s in takewhile(self.last.__gt__, _thinning_steps()) if s >= self.first]
 
+    def _ends_of_epochs(self) -> range:
+        return range(self.first + self.epoch - 1, self.last if self.logs_epochs else 0, self.epoch)
+
+    def _parts(self) -> tuple[range | list[int], ...]:
+        evaluated = self._multiples(self.eval_every)
+        return [self.first, self.last], self._logged(), evaluated, self._ends_of_epochs()
+
     @property
     def most_rows(self) -> int:
         """A bound on len(marks()) that allocates nothing."""
-        return len(self._logged()) + len(self._multiples(self.eval_every)) + 2
+        return sum(map(len, self._parts()))
 
     def marks(self, validate_last: bool) -> np.ndarray:
-        parts = [self.first, self.last], self._logged(), self._multiples(self.eval_every)
-        steps = np.unique(np.concatenate([np.array(part, np.int64) for part in parts]))
+        steps = np.unique(np.concatenate([np.array(part, np.int64) for part in self._parts()]))
         marks = np.zeros(len(steps), records.Mark.dtype)
         marks["step"] = steps
         if every := self.eval_every or self.validate_multiples:
