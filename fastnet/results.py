@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fastnet.analysis.reader import Reader
 from fastnet.settings.keywords import takes
@@ -12,6 +12,8 @@ from fastnet.store.read import open_folders
 
 if TYPE_CHECKING:
     from distributed import Client
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from fastnet.network.network import Network
     from fastnet.search.cure import Cure
@@ -79,6 +81,76 @@ class Results(Reader):
         from fastnet.search.cure import cure
 
         return cure(self, run_id, budget, workers, quiet, given)
+
+    def plot(
+        self,
+        x: str,
+        y: str | Sequence[str] = "score",
+        hue: str | None = None,
+        col: str | None = None,
+        row: str | None = None,
+        ax: "Axes | None" = None,
+        *,
+        step: int | None = None,
+        layer: int | None = None,
+        xscale: Literal["linear", "log"] | None = None,
+        yscale: Literal["linear", "log"] | None = None,
+    ) -> "Figure":
+        """y against x: the mean over seeds and folds, in a band of their range.
+
+        Nothing is averaged over a setting. Those that you give no place take the free ones, and
+        any that remain are held fixed and named above the plot.
+
+        Args:
+            x: A column of `runs`, "step" or "layer".
+            y: A column of `runs`, `curves` or `layers`, or a probe's name; or several.
+            hue: What the colours tell apart: a column of `runs`, "verdict", "step" or "layer".
+            col: The same, for panels side by side.
+            row: The same, for panels one above another.
+            ax: Your own axes, to draw one panel into.
+            step: The one step at which to take y. Left out, each run's last.
+            layer: The one layer at which to take y; -1 is each network's output layer.
+            xscale: Left out, as suits the values.
+            yscale: The same.
+
+        >>> results = fastnet.run_sweep(width=[4, 16, 64], depth=[1, 2], steps=50, quiet=True)
+        >>> results.plot(x="width", y=["train_loss", "val_loss"], hue="depth").savefig("loss.pdf")
+        >>> results.plot(x="layer", y="grad_norm", step=0).axes[0].get_xlabel()
+        'layer'
+        """
+        from fastnet.figures.plot import plot  # reading alone need not wait for matplotlib
+
+        places = {"x": x, "hue": hue, "columns": col, "rows": row}
+        return plot(self, y, places, ax, {"step": step, "layer": layer}, xscale, yscale)
+
+    def map(
+        self,
+        x: str,
+        y: str,
+        color: str = "verdict",
+        ax: "Axes | None" = None,
+        *,
+        col: str | None = None,
+        row: str | None = None,
+    ) -> "Figure":
+        """A cell for each pair of values of two settings; for a sampled sweep, a dot.
+
+        Other settings that vary make panels, or are held fixed and named above the map.
+
+        Args:
+            x: The setting that runs across.
+            y: The setting that runs upward.
+            color: "verdict", or a column of `runs`. Numbers are the mean over seeds and folds.
+            ax: Your own axes, to draw one panel into.
+            col: A setting for panels side by side.
+            row: A setting for panels one above another.
+
+        >>> results = fastnet.run_sweep(lr=[0.001, 0.1], gain=[0.1, 1, 10], steps=50, quiet=True)
+        >>> results.map(x="lr", y="gain", color="val_loss").savefig("map.png")
+        """
+        from fastnet.figures.plot_map import plot_map
+
+        return plot_map(self, color, {"x": x, "y": y, "columns": col, "rows": row}, ax)
 
     def _repr_html_(self) -> str:
         from fastnet.report.page import overview

@@ -2,19 +2,17 @@
 
 import subprocess
 import sys
-from itertools import combinations
 
 import matplotlib
 import numpy as np
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.text import Text
 
 import fastnet
 from fastnet import figures
 from fastnet.figures import scales
 from fastnet.figures.cli import main
 from fastnet.figures.files import FIGURES
+from tests.figure_checks import check_layout, texts, words
 
 SHORT = {"data": "moons", "width": 8, "steps": 30, "seeds": 2, "optimizer": "sgd"}
 SWEEPS = {
@@ -41,31 +39,6 @@ SWEEPS = {
 @pytest.fixture(scope="module")
 def layouts():
     return {name: figures.Layout(fastnet.run_sweep(**SHORT | s)) for name, s in SWEEPS.items()}
-
-
-def texts(figure):
-    hidden = {
-        text
-        for panel in figure.axes
-        for axis in (panel.xaxis, panel.yaxis)
-        if not axis.get_visible()
-        for text in axis.findobj(Text)
-    }
-    return [t for t in figure.findobj(Text) if t.get_visible() and t.get_text() and t not in hidden]
-
-
-def words(figure):
-    return " ".join(text.get_text().replace("\n", " ") for text in texts(figure))
-
-
-def check_layout(figure):
-    renderer = FigureCanvasAgg(figure).get_renderer()
-    figure.draw(renderer)
-    boxes = [(text.get_text(), text.get_window_extent(renderer)) for text in texts(figure)]
-    for text, box in boxes:
-        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max), f"cut off: {text}"
-    for (first, a), (second, b) in combinations(boxes, 2):
-        assert not a.overlaps(b), f"overlap: {first} and {second}"
 
 
 @pytest.mark.parametrize("sweep", SWEEPS)

@@ -20,6 +20,7 @@ CONFIGURATION = (*MODEL, *TRAINING, "eval_every")
 # Settings that others can imply. Where `hidden` does not follow, it stands for both.
 FOLLOWS = {name: SWEPT[name].follows for name in CONFIGURATION if SWEPT[name].follows}
 LENGTHS = ("steps", "epochs")  # where both are used, `length` stands for them
+NULL_IS_ALL = {"train_rows": "n_train"}  # setting: the column that says how many "all" is
 
 
 def without_effect(runs: pd.DataFrame, setting: str) -> pd.Series:
@@ -46,7 +47,7 @@ def values_of(runs: pd.DataFrame, setting: str) -> list[Any]:
 
     def order(value: Any) -> tuple[Any, ...]:
         if pd.isna(value):
-            return (-math.inf,)
+            return (math.inf if setting in NULL_IS_ALL else -math.inf,)
         if not isinstance(value, str):
             return (value,)
         if setting == "hidden":

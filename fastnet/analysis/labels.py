@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from fastnet.analysis.axes import NULL_IS_ALL
 from fastnet.plumbing.wording import counted, joined, spell
 from fastnet.settings import corrections
 from fastnet.settings.table import CODES, READING, SETTINGS
@@ -17,10 +18,14 @@ SUPERSEDED = ", old arithmetic"
 Sweep = dict[str, Any]
 
 
+def spelt(setting: str, value: Any, digits: int = 4) -> str:
+    return "all" if setting in NULL_IS_ALL and pd.isna(value) else spell(value, digits)
+
+
 def named(setting: str, value: Any) -> str:
     """A value with its setting, as in "depth 8", unless it speaks for itself as "relu" does."""
     plain = SETTINGS[setting].catalogue if setting in SETTINGS else setting in ("dataset", "length")
-    return spell(value) if plain else f"{setting} {spell(value)}"
+    return spell(value) if plain else f"{setting} {spelt(setting, value)}"
 
 
 def all_named(values: Mapping[str, Any]) -> str:

@@ -22,7 +22,7 @@ from fastnet.figures.style import (
     BODY,
     SMALL,
     TITLE,
-    NotebookFigure,
+    StyledFigure,
     inches,
     line_height,
     styled,
@@ -148,7 +148,7 @@ def draw(chart: Chart, table: pd.DataFrame) -> Figure:
     n_rows = -(-len(chart.panels) // PANELS_ACROSS)
     n_columns = -(-len(chart.panels) // n_rows)
     key_lines = math.ceil(sum(inches(text) + HANDLE + EDGE for text in keys) / (WIDTH - 2 * EDGE))
-    figure = NotebookFigure()
+    figure = StyledFigure()
     y = max(n_rows * ROW_HEIGHT, LONE_ROW_HEIGHT)
     panels_top = y
     if keys:

@@ -14,8 +14,10 @@ VERDICT_COLOURS = {
     "exploding": "#ee8866",
     "dead": "#ffaabb",
     "saturated": "#eedd88",
-    "stalled": "#dddddd",
+    "stalled": "#c9b79c",
+    "pruned": "#dddddd",
 }
+PRUNED_INK = "#aaaaaa"
 INK, FAINT_INK = "#222222", "#555555"
 DISTINCT = (
     *("#332288", "#cc6677", "#117733", "#88ccee", "#ddcc77", "#882255", "#44aa99"),
@@ -36,11 +38,17 @@ FIXED = {
 ORDERED_TEXT = ("hidden", "batch_size")
 
 
+def is_ordered(setting: str, values: list[Any]) -> bool:
+    return setting in ORDERED_TEXT or not isinstance(values[-1], str | bool)
+
+
 def colours_for(setting: str, values: list[Any]) -> list[Any]:
     """One colour for each value: dark to light where the values have an order."""
     from matplotlib import colormaps  # the verdicts' colours are also used without matplotlib
 
-    if setting in ORDERED_TEXT or not isinstance(values[-1], str | bool):
+    if setting == "verdict":
+        return [VERDICT_COLOURS[value] for value in values]
+    if is_ordered(setting, values):
         return list(map(tuple, colormaps["plasma"](np.linspace(0, 0.85, len(values)))))
     fixed = dict(zip(FIXED.get(setting, ()), DISTINCT))
     taken = [fixed[value] for value in values if value in fixed]

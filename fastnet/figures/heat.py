@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from fastnet.analysis.reader import Reader
 from fastnet.figures import scales
 from fastnet.figures.layout import Layout, view_of
-from fastnet.figures.series import mark, on_steps, over_runs
+from fastnet.figures.repeats import Log, on_steps, over_runs
 from fastnet.figures.sheet import Sheet
 from fastnet.figures.style import styled
 
@@ -43,12 +43,17 @@ def gradient_heat_map(results: Reader | Layout) -> Figure:
     for panel, runs in sheet.each(view.runs):
         n_layers = runs["depth"].iloc[0] + 1
         logs = [
-            (rows_of[run.run].reshape(-1, n_layers).T, run.status == "diverged")
+            (
+                rows_of[run.run].reshape(-1, n_layers).T,
+                run.steps_done if run.status == "diverged" else None,
+            )
             for run in runs.itertuples()
         ]
         at = _thinned(np.unique(np.concatenate([steps[layers[0]] for layers, _ in logs])))
-        values = [[on_steps(at, steps[i], norms[i], end) for i in layers] for layers, end in logs]
-        median = over_runs(np.array(values))[1]
+        values = [
+            [on_steps(at, Log(steps[i], norms[i], end)) for i in layers] for layers, end in logs
+        ]
+        median = over_runs(np.array(values), np.nanmedian)[1]
         with np.errstate(divide="ignore"):
             colours = shades.to_rgba(np.log10(median).clip(-DECADES, DECADES))
         for label, (value, colour) in SPECIAL.items():
@@ -59,8 +64,8 @@ def gradient_heat_map(results: Reader | Layout) -> Figure:
         end = right if np.isinf(median[:, -1]).all() else centres[-1] + 0.1
         edges = [x.limits[0], *(centres[1:] + centres[:-1]) / 2, end]
         panel.pcolormesh(edges, np.arange(n_layers + 1) + 0.5, colours, rasterized=True)
-        ends = np.unique([steps[layers[0, -1]] for layers, end in logs if end])
-        mark(sheet, panel, 0, _place(ends), "diverged")
+        ends = np.unique([end for _, end in logs if end is not None])
+        sheet.pen(panel, 0).mark(_place(ends), "diverged")
     powers = [-DECADES, -DECADES / 2, 0, DECADES / 2, DECADES]
     texts = [f"≤{scales.short(10.0**-DECADES)}", *(scales.short(10.0**k) for k in powers[1:-1])]
     bar = scales.Scale("gradient norm", (0, 1), powers, [*texts, f"≥{scales.short(10.0**DECADES)}"])

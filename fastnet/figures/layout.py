@@ -10,18 +10,15 @@ import pandas as pd
 
 from fastnet.analysis.axes import (
     CONFIGURATION,
-    LENGTHS,
     MAIN,
     axis_for,
-    filled_out,
-    matching,
     position,
     values_of,
 )
 from fastnet.analysis.labels import named, repeats, unscored
 from fastnet.analysis.reader import Reader
-from fastnet.analysis.summary import summarise
 from fastnet.figures.colours import INK, colours_for
+from fastnet.figures.holding import configurations, held, how_held, ordered, pruned
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.wording import joined, spell
 from fastnet.settings.table import SETTINGS
@@ -37,6 +34,7 @@ KINDS: dict[str, dict[str, tuple[str, ...]]] = {
 MOST_VALUES = {"hue": 10, "x": 32, "y": 32, "columns": 16, "rows": 16}
 MOST_PANELS = 36
 FEW_RUNS = 10_000  # are quicker to judge all at once than view by view
+OF_EACH_RUN = ("run", "config_id", "depth", "status", "steps_done", "pruned")
 ALWAYS_STATED = (*MAIN, "optimizer", "lr", "batch_size", "steps")
 
 
@@ -56,7 +54,9 @@ class View:
         """Rows of `results.runs` with their places; a run that fits several places is in each."""
         places = self.configurations[["config_id", *MOST_VALUES]]
         runs = self.results.runs.assign(verdict=self.results.verdicts()["verdict"])
-        return runs.reset_index(names="run").merge(places, on="config_id")
+        return (
+            runs.assign(pruned=pruned(runs)).reset_index(names="run").merge(places, on="config_id")
+        )
 
     @cached_property
     def start(self) -> pd.DataFrame:
@@ -64,7 +64,7 @@ class View:
         return self.placed(self.results.read("layers", step=0).merge(self.results.theory()))
 
     def placed(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.merge(self.runs[["run", "depth", *MOST_VALUES]], on="run")
+        return rows.merge(self.runs[[*OF_EACH_RUN, *MOST_VALUES]], on="run")
 
 
 class Layout:
@@ -86,8 +86,7 @@ class Layout:
         self.results = next(results.by_dataset())
         self.axes = self.results.axes
         self.asked = {place: axis_for(setting, self.axes) for place, setting in places.items()}
-        summary = summarise(self.results.runs, self.axes, self.results.rank_by, scores=())
-        self._configurations = filled_out(summary, self.axes)
+        self._configurations = configurations(self.results)
         self._views: dict[str, View] = {}
         if len(self.results) <= FEW_RUNS:
             self.results.verdicts()
@@ -121,35 +120,10 @@ class Layout:
             places[free[0]] = "lr"
         return places
 
-    def _latest(self, setting: str) -> list[Any]:
-        sweeps = self.results.sweeps[self.dataset]
-        return sweeps[-1]["settings"].get(setting, []) if sweeps else []
-
-    def _ordered(self, rows: pd.DataFrame, setting: str) -> list[Any]:
-        """Names come as the latest sweep gave them, and numbers by size."""
-        values = values_of(rows, setting) or rows[setting].iloc[:1].tolist()
-        given = [*self._latest(setting), *values]
-        return sorted(values, key=given.index) if setting in ("activation", "init") else values
-
-    def _held(self, places: dict[str, str]) -> pd.DataFrame:
-        """The configurations that share their unplaced settings with the latest sweep's best."""
-        rows = self._configurations
-        held = [axis for axis in self.axes if axis not in (*places.values(), "lr")]
-        given = [*held, *LENGTHS] if "length" in held else held
-        matches = (matching(rows, axis, self._latest(axis)) for axis in given)
-        recency = sum(matches, pd.Series(0, rows.index))
-        model = rows.loc[recency.idxmax()]
-        for axis in (axis for axis in held if axis != "depth"):
-            rows = rows[matching(rows, axis, [model[axis]])]
-        if "depth" in held:  # the deepest has most to show
-            recent = rows[recency[rows.index] == recency.max()]
-            rows = rows[rows["depth"] == recent["depth"].max()]
-        return rows.drop_duplicates(["rank_by", *places.values()])  # at its best lr
-
     def _view(self, kind: str) -> View:
         places = self._places(kind)
-        rows = self._held(places)
-        values = {place: self._ordered(rows, setting) for place, setting in places.items()}
+        rows = held(self.results, self._configurations, list(places.values()))
+        values = {place: ordered(self.results, rows, setting) for place, setting in places.items()}
         room = {place: min(len(values[place]), MOST_VALUES[place]) for place in places}
         while prod(room.get(place, 1) for place in PANELS) > MOST_PANELS:
             room[max(PANELS, key=room.__getitem__)] -= 1
@@ -180,21 +154,18 @@ class Layout:
         ]
 
     def _caption(self, shown: pd.DataFrame, places: dict[str, str], left_out: list[str]) -> str:
-        held = [spell(self.dataset)]
+        fixed = [spell(self.dataset)]
         uneven = any(len(set(hidden.split("-"))) > 1 for hidden in shown["hidden"].unique())
         settings = dict.fromkeys(axis_for(name, self.axes) for name in CONFIGURATION)
         for setting in (name for name in settings if name not in places.values()):
             found = values_of(shown, setting)
-            if setting == "lr" and "lr" in self.axes:
-                held.append(f"lr at its best for each ({joined(map(spell, found), 5)})")
-            elif len(found) == 1 and setting in self.axes:
-                every = joined(map(spell, values_of(self.results.runs, setting)), 6)
-                held.append(f"{setting} {spell(found[0])} (of {every})")
+            if setting in self.axes:
+                fixed += how_held(self.results, shown, setting)
             elif len(found) == 1 and _is_worth_stating(setting, found[0], uneven):
-                held.append(named(setting, found[0]))
+                fixed.append(named(setting, found[0]))
             elif setting == "lr":
-                held.append(f"each optimizer's own lr ({joined(map(spell, found))})")
-        text = f"Held fixed: {'; '.join(held)}. Over {repeats(shown)}."
+                fixed.append(f"each optimizer's own lr ({joined(map(spell, found))})")
+        text = f"Held fixed: {'; '.join(fixed)}. Over {repeats(shown)}."
         text = " ".join([text, *unscored(shown, self.results.rank_by[self.dataset])])
         if self.results.conditions:
             text += f" Only runs with {' and '.join(map(spell, self.results.conditions))}."

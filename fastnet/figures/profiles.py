@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from fastnet.analysis.reader import Reader
 from fastnet.figures import scales
 from fastnet.figures.layout import Layout, View, view_of
-from fastnet.figures.series import band, line, mark
 from fastnet.figures.sheet import Sheet
 from fastnet.figures.style import styled
 
@@ -37,17 +36,19 @@ def _against_theory(view: View, column: str, label: str, title: str) -> Figure:
     sheet = Sheet(view, _layers(points["layer"].max()), y)
     sheet.rule()
     dots = {"marker": "o", "markersize": 3 if points["layer"].max() < 40 else 1.5, "linestyle": ""}
-    sheet.explain("measured: RMS and range of the runs", **dots)
+    sheet.keys.explain("measured: RMS and range of the runs", **dots)
     for panel, hue, group in sheet.each(points, "hue"):
         x = group["layer"].to_numpy()
-        band(sheet, panel, hue, x, group["min"].where(group["min"] > 0, group["rms"]), group["max"])
+        sheet.pen(panel, hue).band(
+            x, group["min"].where(group["min"] > 0, group["rms"]), group["max"]
+        )
         if n_predicted := (group["theory"].between(0, np.inf, "neither")).sum():
             dash = {"marker": "_", "markersize": 14} if n_predicted == 1 else {}  # wider than a dot
-            line(sheet, panel, hue, x, group["theory"], linewidth=1, **dash)
-            sheet.explain("mean-field prediction", linewidth=1)
-        line(sheet, panel, hue, x, group["rms"], **dots)
-        mark(sheet, panel, hue, x[group["min"] == 0], "exactly 0")
-        mark(sheet, panel, hue, x[np.isinf(group["max"]) | group["max"].isna()], "inf or NaN")
+            sheet.pen(panel, hue).line(x, group["theory"], linewidth=1, **dash)
+            sheet.keys.explain("mean-field prediction", linewidth=1)
+        sheet.pen(panel, hue).line(x, group["rms"], **dots)
+        sheet.pen(panel, hue).mark(x[group["min"] == 0], "exactly 0")
+        sheet.pen(panel, hue).mark(x[np.isinf(group["max"]) | group["max"].isna()], "inf or NaN")
     if points["theory"].isna().groupby([points[name] for name in POINT[:-1]]).all().any():
         sheet.caption += " Networks that the theory does not cover have no prediction."
     floor = points["rms"].between(ROUNDING / 1e4, ROUNDING) & (
@@ -90,8 +91,8 @@ def units_by_layer(results: Reader | Layout) -> Figure:
     ):
         shares = view.placed(rows[moment].dropna(subset="share")).groupby(POINT)["share"].mean()
         for panel, hue, group in sheet.each(shares.reset_index(), "hue"):
-            line(sheet, panel, hue, group["layer"], group["share"], **style)
-            sheet.explain(label, **style)
+            sheet.pen(panel, hue).line(group["layer"], group["share"], **style)
+            sheet.keys.explain(label, **style)
     for panel, hue, runs in sheet.each(diverged, "hue"):
-        mark(sheet, panel, hue, runs["depth"].clip(1).unique(), "diverged")
+        sheet.pen(panel, hue).mark(runs["depth"].clip(1).unique(), "diverged")
     return sheet.finish("Dead units or saturated activations by layer: the mean of the runs")

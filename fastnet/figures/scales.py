@@ -1,14 +1,17 @@
 """An axis that every panel shares: its limits, and a few ticks with plain labels."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from fastnet.plumbing.wording import spell
+from fastnet.analysis.labels import spelt
 
 LONGEST_LABEL = 28
+FEW_VALUES = 10  # an axis with no more than this gets a tick at each
+OFF_CENTRE = 0.1  # of a cell: how far values may be from even steps, and still keep their units
 
 
 class Scale(NamedTuple):
@@ -17,35 +20,65 @@ class Scale(NamedTuple):
     ticks: list[float]
     texts: list[str]
     log: bool = False
+    counts: bool = False  # its places are 0, 1, 2..., and only the texts say what they stand for
+
+    @property
+    def are_names(self) -> bool:
+        """Ticks between numbers can be left out, but those of names cannot."""
+        return self.counts and sum(text[0].isalpha() for text in self.texts) > 1
 
 
-def short(number: float) -> str:
+def short(number: float, digits: int = 6) -> str:
     """0.01, 250, 1e-5 and 1e4."""
     if number == 0 or 1e-3 <= abs(number) < 1e4:
-        return f"{number:.6g}"
-    return _with_exponent(number)
+        return _plain(number, digits)
+    return _with_exponent(number, digits)
 
 
-def alike(numbers: list[float]) -> list[str]:
+def alike(numbers: Sequence[float]) -> list[str]:
     """The labels of one linear axis: all plain, or all with an exponent."""
     plain = all(n == 0 or 1e-4 <= abs(n) < 1e6 for n in numbers)
-    return [f"{n:.6g}" if plain or n == 0 else _with_exponent(n) for n in numbers]
+    return distinct(numbers, _plain if plain else _with_exponent, 6)
 
 
-def _with_exponent(number: float) -> str:
-    digits, exponent = f"{number:.5e}".split("e")
-    return f"{float(digits):g}e{int(exponent)}"
+def distinct(values: Sequence[Any], spell: Callable[[Any, int], str], digits: int) -> list[str]:
+    """With as many more digits as it takes for the labels to differ."""
+    while len(set(texts := [spell(value, digits) for value in values])) < len(values):
+        if (digits := digits + 1) > 17:
+            break
+    return texts
+
+
+def _plain(number: float, digits: int) -> str:
+    return np.format_float_positional(number, digits, fractional=False, trim="-")
+
+
+def _with_exponent(number: float, digits: int) -> str:
+    leading, exponent = f"{number:.{digits - 1}e}".split("e")
+    return f"{leading.rstrip('0').rstrip('.')}e{int(exponent)}" if number else "0"
+
+
+def between(label: str, limits: tuple[float, float], log: bool, whole: bool = False) -> Scale:
+    """With exactly these limits, and round ticks."""
+    low, high = sorted(limits)
+    if log and high > 4 * low:
+        bottom, top = math.log10(low), math.log10(high)
+        stride = math.ceil((top - bottom) / 6)
+        powers = [k for k in range(math.floor(bottom), math.ceil(top) + 1) if k % stride == 0]
+        multiples = (1, 2, 5) if top - bottom < 1.8 else (1,)
+        ticks = [t for k in powers for m in multiples if low <= (t := float(f"{m}e{k}")) <= high]
+        return Scale(label, limits, ticks, list(map(short, ticks)), log)
+    rounded = MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]).tick_values(low, high)
+    ticks = [0.0 if abs(t) < 1e-9 * (high - low) else float(f"{t:.14g}") for t in rounded]
+    ticks = [t for t in ticks if low <= t <= high]
+    return Scale(label, limits, ticks, alike(ticks), log)
 
 
 def linear(label: str, low: float, high: float, whole: bool = False) -> Scale:
     if low == high:
         return Scale(label, (low - 1, high + 1), [low], alike([low]))
     margin = 0.05 * (high - low)
-    locator = MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10])
-    ticks = [t for t in locator.tick_values(low, high) if low - margin <= t <= high + margin]
-    return Scale(
-        label, (low - margin, high + margin), ticks, alike([round(t, 12) + 0.0 for t in ticks])
-    )
+    return between(label, (low - margin, high + margin), False, whole)
 
 
 def logarithmic(label: str, values: Any) -> Scale:
@@ -54,12 +87,66 @@ def logarithmic(label: str, values: Any) -> Scale:
     logs = np.log10(values[(values > 0) & np.isfinite(values)]).clip(-300, 300)
     low, high = (logs.min(), logs.max()) if logs.size else (-1, 1)
     margin = max(0.1 * (high - low), (0.8 - (high - low)) / 2)
-    low, high = max(low - margin, -305), min(high + margin, 305)
-    stride = math.ceil((high - low) / 6)
-    powers = [10.0**k for k in range(math.floor(low), math.ceil(high) + 1) if k % stride == 0]
-    multiples = (1, 2, 5) if high - low < 1.8 else (1,)
-    ticks = [m * p for p in powers for m in multiples if low <= math.log10(m * p) <= high]
-    return Scale(label, (10.0**low, 10.0**high), ticks, list(map(short, ticks)), log=True)
+    return between(label, (10.0 ** max(low - margin, -305), 10.0 ** min(high + margin, 305)), True)
+
+
+def spanning(label: str, values: Any, log: bool, whole: bool = False) -> Scale:
+    values = np.asarray(values, float)
+    values = values[np.isfinite(values)]
+    if log:
+        return logarithmic(label, values)
+    return linear(label, *((values.min(), values.max()) if values.size else (0, 1)), whole)
+
+
+def ticked_at(scale: Scale, values: Sequence[float]) -> Scale:
+    """With a tick at each value, if they are few."""
+    if len(values) > FEW_VALUES:
+        return scale
+    ticks = [value for value in values if value > 0 or not scale.log]
+    digits = 6 if all(tick % 1 == 0 for tick in ticks) else 3
+    return scale._replace(ticks=ticks, texts=distinct(ticks, short, digits))
+
+
+def _unevenness(values: np.ndarray) -> float:
+    """How far sorted values are from even steps, at most, in steps."""
+    even, step = np.linspace(values[0], values[-1], len(values), retstep=True)
+    return float(np.abs(values - even).max() / step)
+
+
+def grows_by_factors(values: Sequence[float] | np.ndarray) -> bool:
+    """Whether sorted values span a wide range, and lie more evenly on a logarithmic axis."""
+    if len(values) < 2 or not 0 < 4 * values[0] <= values[-1]:
+        return False
+    if len(values) == 2:
+        return values[-1] >= 10 * values[0]
+    return _unevenness(np.log(values)) < _unevenness(np.array(values, float))
+
+
+def cells(label: str, values: list[Any]) -> Scale:
+    """A cell for each value. Numbers in even steps or even factors keep their units."""
+    if len(values) < 3 or not all(type(v) in (int, float) and v == v for v in values):
+        return categories(label, values)
+    numbers = np.array(values, float)
+    log = numbers[0] > 0 and _unevenness(np.log(numbers)) < _unevenness(numbers)
+    places = np.log10(numbers) if log else numbers
+    if _unevenness(places) > OFF_CENTRE:
+        return categories(label, values)
+    half = np.ptp(places) / (len(values) - 1) / 2
+    ends = np.array([places[0] - half, places[-1] + half])
+    low, high = 10**ends if log else ends
+    return ticked_at(between(label, (low, high), bool(log), type(values[0]) is int), values)
+
+
+def thinned(scale: Scale, length: float, room: float) -> Scale:
+    """Without the ticks that are under `room` from the last, on an axis of this length."""
+    where = np.log if scale.log else np.asarray
+    places = where(scale.ticks) * length / np.ptp(where(scale.limits))
+    kept: list[int] = []
+    for i in np.argsort(places):
+        if not kept or places[i] - places[kept[-1]] >= room:
+            kept.append(i)
+    ticks, texts = [scale.ticks[i] for i in kept], [scale.texts[i] for i in kept]
+    return scale._replace(ticks=ticks, texts=texts)
 
 
 def widened(scale: Scale, share: float, at_top: bool, text: str = "") -> Scale:
@@ -76,7 +163,8 @@ def widened(scale: Scale, share: float, at_top: bool, text: str = "") -> Scale:
 
 
 def categories(label: str, values: list[Any]) -> Scale:
-    texts = [spell(value) for value in values]
+    texts = distinct(values, lambda value, digits: spelt(label, value, digits), 4)
     half = LONGEST_LABEL // 2
     texts = [t if len(t) <= LONGEST_LABEL else f"{t[:half]}…{t[-half:]}" for t in texts]
-    return Scale(label, (-0.5, max(len(values), 1) - 0.5), list(range(len(values))), texts)
+    limits = -0.5, max(len(values), 1) - 0.5
+    return Scale(label, limits, list(range(len(values))), texts, counts=True)

@@ -1,13 +1,14 @@
 """A line with a band over its seeds, and marks for the values that a scale cannot show."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from matplotlib import rcParams
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
-
-from fastnet.figures.sheet import Sheet
 
 # label: (marker, whether it goes at the top)
 MARKS = {
@@ -36,71 +37,72 @@ def lane(panel: Axes, at_top: bool, text: str = "", on_left: bool = False) -> No
     )
 
 
-def mark(
-    sheet: Sheet,
-    panel: Axes,
-    hue: int,
-    x: Any,
-    label: str,
-    at_top: bool | None = None,
-    until: float | None = None,
-) -> None:
-    """Each hue's marks have a height of their own near the edge, so that none hides another.
+class Keys(dict[str, Artist]):
+    """What a legend explains besides the hues."""
 
-    With `until`, a dashed line leads from the first mark to there.
-    """
-    if not len(x):
-        return
-    marker, usually_at_top = MARKS[label]
-    at_top = usually_at_top if at_top is None else at_top
-    inset = 0.03 + hue * min(0.035, 0.15 / len(sheet.view.colours))
-    style: dict[str, Any] = {"marker": marker, "markersize": 5, "linestyle": ""}
-    y = np.full(len(x), 1 - inset if at_top else inset)
-    colour = sheet.view.colours[hue]
-    place: dict[str, Any] = {"transform": panel.get_xaxis_transform(), "color": colour}
-    panel.plot(x, y, zorder=4, **place, **style)
-    if until is not None:
-        panel.plot([min(x), until], [y[0]] * 2, linestyle="--", linewidth=1.2, zorder=3.6, **place)
-    sheet.explain(label, **style)
+    def explain(self, label: str, **style: Any) -> None:
+        if label not in self:
+            self[label] = Line2D([], [], **{"color": rcParams["text.color"], **style})
 
 
-def line(sheet: Sheet, panel: Axes, hue: int, x: Any, y: Any, **style: Any) -> None:
-    y = np.asarray(y, float)
-    drawn = np.isfinite(y) & ((y > 0) | (not sheet.y.log))
-    if drawn.sum() == 1:
-        style = {"marker": "o", "markersize": 3, **style}
-    above = 3 - hue / 100  # a deep network's line would cover the shallow ones'
-    panel.plot(x, np.where(drawn, y, np.nan), color=sheet.view.colours[hue], zorder=above, **style)
+@dataclass
+class Pen:
+    """Draws in one colour, in a panel whose scales are set."""
+
+    panel: Axes
+    colour: Any
+    keys: Keys = field(default_factory=Keys)
+    hue: int = 0
+    n_hues: int = 1
+
+    def line(self, x: Any, y: Any, **style: Any) -> None:
+        y = np.asarray(y, float)
+        drawn = np.isfinite(y) & ((y > 0) | (self.panel.get_yscale() != "log"))
+        if "marker" not in style and (lone := _lone(drawn)).any():
+            style |= {"marker": "o", "markersize": 3, "markevery": lone}
+        above = 3 - self.hue / self.n_hues / 2  # a deep network would cover the shallow ones
+        style = {"color": self.colour, "zorder": above, **style}
+        self.panel.plot(x, np.where(drawn, y, np.nan), scalex=False, scaley=False, **style)
+
+    def band(self, x: Any, low: Any, high: Any, alpha: float = 0.15) -> None:
+        limits = sorted(self.panel.get_ylim())
+        low, high = (np.clip(np.asarray(end, float), *limits) for end in (low, high))
+        if (is_wide := np.abs(high - low) > 0).any():
+            self.panel.fill_between(x, low, high, color=self.colour, alpha=alpha, linewidth=0)
+        # A band needs two neighbours, so a point that has none gets a bar.
+        if (lone := _lone(np.isfinite(low + high)) & is_wide).any():
+            self.bars(np.asarray(x)[lone], low[lone], high[lone], width=4)
+
+    def bars(self, x: Any, low: Any, high: Any, width: float) -> None:
+        self.panel.vlines(x, low, high, [self.colour], alpha=0.35, linewidth=width)
+
+    def mark(
+        self, x: Any, label: str, at_top: bool | None = None, until: float | None = None
+    ) -> None:
+        """Each hue's marks have a height of their own near the edge, so that none hides another.
+
+        With `until`, a dashed line leads from the first mark to there.
+        """
+        if not len(x):
+            return
+        marker, usually_at_top = MARKS[label]
+        at_top = usually_at_top if at_top is None else at_top
+        inset = 0.03 + self.hue * min(0.035, 0.15 / self.n_hues)
+        style: dict[str, Any] = {"marker": marker, "markersize": 5, "linestyle": ""}
+        y = np.full(len(x), 1 - inset if at_top else inset)
+        place: dict[str, Any] = {"transform": self.panel.get_xaxis_transform(), "c": self.colour}
+        self.panel.plot(x, y, zorder=4, **place, **style)
+        if until is not None:
+            self.panel.plot([min(x), until], [y[0]] * 2, "--", linewidth=1.2, zorder=3.6, **place)
+        self.keys.explain(label, **style)
+
+    def mark_outliers(self, x: Any, y: Any) -> None:
+        """Where finite values are off the scale."""
+        x, y, (low, high) = np.asarray(x), np.asarray(y, float), sorted(self.panel.get_ylim())
+        self.mark(x[np.isfinite(y) & (y < low)], "below the scale")
+        self.mark(x[np.isfinite(y) & (y > high)], "above the scale")
 
 
-def band(sheet: Sheet, panel: Axes, hue: int, x: Any, low: Any, high: Any) -> None:
-    low, high = (np.clip(np.asarray(end, float), *sheet.y.limits) for end in (low, high))
-    if (high > low).any():
-        panel.fill_between(x, low, high, color=sheet.view.colours[hue], alpha=0.15, linewidth=0)
-    # A band needs two neighbours, so a point that has none gets a bar.
-    known = np.pad(np.isfinite(low) & np.isfinite(high), 1)
-    if (lone := known[1:-1] & ~known[:-2] & ~known[2:] & (high > low)).any():
-        colour = sheet.view.colours[hue]
-        panel.vlines(np.asarray(x)[lone], low[lone], high[lone], colour, alpha=0.35, linewidth=4)
-
-
-def on_steps(
-    steps: np.ndarray, logged: np.ndarray, values: np.ndarray, diverged: bool
-) -> np.ndarray:
-    """One run's values at `steps`. Once it has diverged they are inf, and once it has ended NaN."""
-    finite = np.isfinite(values)
-    found = np.full(len(steps), np.nan)
-    if finite.any():
-        found = np.interp(steps, logged[finite], values[finite], left=np.nan, right=np.nan)
-    return np.where(diverged & (steps >= logged[-1]), np.inf, found)
-
-
-def over_runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The median along axis 0, in which inf counts, and the range of what is finite."""
-    table = pd.DataFrame(values.reshape(len(values), -1))
-    finite = table.where(np.isfinite(table))
-    low, middle, high = (
-        part.to_numpy().reshape(values.shape[1:])
-        for part in (finite.min(), table.median(), finite.max())
-    )
-    return low, middle, high
+def _lone(known: np.ndarray) -> np.ndarray:
+    padded = np.concatenate([[False], known, [False]])
+    return known & ~padded[:-2] & ~padded[2:]

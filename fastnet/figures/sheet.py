@@ -5,12 +5,10 @@ would draw each figure twice.
 """
 
 from collections import Counter
-from collections.abc import Iterator
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -21,26 +19,25 @@ from matplotlib.transforms import offset_copy
 
 from fastnet.analysis.labels import named
 from fastnet.figures.colours import FAINT_INK, INK
-from fastnet.figures.layout import PANELS, View
+from fastnet.figures.layout import View
+from fastnet.figures.panels import Panels, grid_shape, panel_title
 from fastnet.figures.scales import Scale
-from fastnet.figures.style import BODY, SMALL, TITLE, NotebookFigure, inches, line_height, wrapped
+from fastnet.figures.series import Keys
+from fastnet.figures.style import BODY, SMALL, TITLE, StyledFigure, inches, line_height, wrapped
 
 EDGE, GAP, TICK, HANDLE, COLOUR_BAR = 0.15, 0.25, 0.12, 0.42, 1.0  # inches
 NARROWEST = 6.5  # of all panels together, so that a caption has room
-WRAP_AT = 4  # panels in a row, where one setting makes them all
 
 
-class Sheet:
+class Sheet(Panels):
     def __init__(self, view: View, x: Scale, y: Scale, size: tuple[float, float] | None = None):
         """`size` is each panel's, in inches; by default, fewer panels are larger."""
         self.view, self.x, self.y, self.caption = view, x, y, view.caption
-        self.figure = NotebookFigure()
-        self.keys: dict[str, Artist] = {}  # what the legend explains besides the hues
+        self.figure = StyledFigure()
+        self.keys, self.colours = Keys(), view.colours
         shape = [len(view.values.get(place, [None])) for place in ("rows", "columns")]
         n_panels = shape[0] * shape[1]
-        lines = -(-n_panels // WRAP_AT)
-        self.n_columns = shape[1] if min(shape) > 1 else -(-n_panels // lines)
-        self.n_rows = -(-n_panels // self.n_columns)
+        self.n_rows, self.n_columns = grid_shape(*shape)
         width, self.height = size or (2.8, 3.2 if n_panels == 1 else 2.3 if n_panels < 5 else 1.7)
         self.width = max(width, (NARROWEST + GAP) / self.n_columns - GAP)
         self.upright = self._labels_fit()
@@ -75,27 +72,15 @@ class Sheet:
         for panel in self.panels.values():
             panel.hlines(self.y.ticks, *self.x.limits, "#e6e6e6", linewidth=0.6, zorder=0)
 
-    def each(self, rows: pd.DataFrame, *by: str) -> Iterator[tuple[Any, ...]]:
-        """(panel, *values of `by`, rows) for each group of rows."""
-        for (row, column, *rest), group in rows.groupby(["rows", "columns", *by]):
-            yield self.panels[row, column], *rest, group
-
-    def explain(self, label: str, **style: Any) -> None:
-        self.keys.setdefault(label, Line2D([], [], **{"color": INK, **style}))
-
     def _headings(self, tally: bool) -> dict[tuple[int, ...], tuple[list[str], list[str]]]:
         """Each panel's title, and the count of its runs' verdicts."""
         view, found = self.view, {}
         verdicts = dict(list(view.runs.groupby(["rows", "columns"])["verdict"]))
         for key in self.panels:
-            at = dict(zip(("rows", "columns"), key))
-            names = [
-                named(view.places[p], view.values[p][at[p]]) for p in PANELS if p in view.places
-            ]
             counts = Counter(verdicts.get(key, ())).most_common()
             note = ", ".join(f"{n}\N{NO-BREAK SPACE}{verdict}" for verdict, n in counts)
             found[key] = (
-                wrapped(", ".join(names), self.width, BODY, "bold"),
+                wrapped(panel_title(view.places, view.values, key), self.width, BODY, "bold"),
                 wrapped((note if tally else "") if counts else "not run", self.width),
             )
         return found

@@ -1,10 +1,11 @@
-"""The look of every figure. It applies only while one is built or saved."""
+"""The look of the standard figures, which applies only while one is built or saved, and text."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from io import BytesIO
+from os import PathLike
 from textwrap import wrap
 from typing import Any
 
@@ -38,6 +39,10 @@ STYLE: dict[str, Any] = {
     "figure.dpi": DPI,
     "svg.hashsalt": "fastnet",
 }
+TEX_ESCAPES = str.maketrans(
+    {sign: f"\\{sign}" for sign in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}
+)
 
 
 @contextmanager
@@ -61,11 +66,40 @@ def to_bytes(figure: Figure, file_format: str) -> bytes:
     return buffer.getvalue()
 
 
+def _save_with_truetype(figure: Figure, fname: Any, **options: Any) -> None:
+    # PdfPages writes its fonts when it closes, and they must be of the kind that its pages use.
+    is_file = isinstance(fname, str | PathLike) or hasattr(fname, "write")
+    with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42} if is_file else {}):
+        type(figure).savefig(figure, fname, **options)
+
+
+def embed_truetype(figure: Figure) -> None:
+    """Journals refuse matplotlib's usual Type 3 fonts, which it chooses only when it saves."""
+    figure.savefig = partial(_save_with_truetype, figure)  # type: ignore[method-assign]
+
+
 class NotebookFigure(Figure):
     """Shows itself in a notebook that has not loaded pyplot."""
 
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        embed_truetype(self)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := BytesIO(), format="png")
+        return buffer.getvalue()
+
+
+class StyledFigure(NotebookFigure):
     def _repr_png_(self) -> bytes:
         return to_bytes(self, "png")
+
+
+def literal(text: str) -> str:
+    """Escaped, so that it is shown as it is. A label that the user sets may still be maths."""
+    if matplotlib.rcParams["text.usetex"]:
+        return text.translate(TEX_ESCAPES)
+    return text.replace("$", r"\$") if matplotlib.rcParams["text.parse_math"] else text
 
 
 @cache
