@@ -1,5 +1,6 @@
 """Skipping zeros, teams of threads and steps inside the backward pass change no bit."""
 
+import pickle
 import threading
 import time
 import warnings
@@ -14,7 +15,7 @@ import fastnet
 from fastnet.catalogue.blocks import BLOCKS
 from fastnet.catalogue.norms import NORMS
 from fastnet.catalogue.optimizers import OPTIMIZERS
-from fastnet.kernels import callbacks, layout
+from fastnet.kernels import callbacks, engine, layout
 from fastnet.kernels.engine import Engine
 from fastnet.kernels.records import RUN_SETTINGS
 from fastnet.kernels.simd.machine import VECTOR_BYTES
@@ -129,12 +130,12 @@ def used(monkeypatch):
     monkeypatch.setattr(cost, "TEAM_SECONDS", 0)
     seen, train = set(), Engine.train
 
-    def spy(engine, *arguments):
-        train(engine, *arguments)
-        layers = engine._workspace.layers
+    def spy(self, *arguments):
+        train(self, *arguments)
+        layers = self._workspace.layers
         seen.update(n for n in layers.dtype.names if n.startswith("skips_") and layers[n].any())
-        seen.update(["team"] * engine._workspace.plans["has_team"][0])
-        seen.update(["helped"] * any(s.view(np.uint8).any() for s in engine._helpers_scratch))
+        seen.update(["team"] * self._workspace.plans["has_team"][0])
+        seen.update(["helped"] * any(s.view(np.uint8).any() for s in self._helpers_scratch))
 
     monkeypatch.setattr(Engine, "train", spy)
     return seen
@@ -143,6 +144,7 @@ def used(monkeypatch):
 def assert_same_as_the_plain_way(monkeypatch, used, *case):
     with monkeypatch.context() as plain:
         plain.setattr(layout, "FEWEST_SKIPPED", np.inf)
+        plain.setattr(engine, "work_layout", layout.WorkLayout)  # one that is cached would skip
         plain.setitem(stack.FRESH, "careful", 1)
         status, wanted = everything(*case)
     assert not used
@@ -226,6 +228,25 @@ def test_a_sweeps_last_run_gets_the_cores_of_the_workers_that_are_done(monkeypat
     monkeypatch.setattr("fastnet.sweep.run.usable_cores", lambda: 2)
     fastnet.run_sweep(width=[2, 512], steps=1500, seeds=1, quiet=True)
     assert "team" in used
+
+
+@pytest.mark.parametrize(("n_jobs", "n_helpers"), [(1, 0), (2, 1), (-1, 2), (-3, 0)])
+def test_an_estimator_uses_the_cores_that_n_jobs_allows(monkeypatch, n_jobs, n_helpers):
+    def spy(spare, helpers):
+        teams.append(len(helpers))
+        start(spare, helpers)
+
+    teams, start = [0], SpareCores.start
+    monkeypatch.setattr(SpareCores, "start", spy)
+    monkeypatch.setattr(cores, "usable_cores", lambda: 3)
+    x, y = problem(np.random.default_rng(0), "multiclass", 5000, 200, 3)
+    model = fastnet.MLPClassifier("512-512", steps=20, batch_size=128, n_jobs=n_jobs)
+    with warnings.catch_warnings(action="ignore"):  # there is nothing to learn
+        model.fit(x, y.ravel())
+    assert max(teams) == n_helpers
+    teams[:] = [0]
+    pickle.loads(pickle.dumps(model)).predict(x)
+    assert max(teams) == n_helpers
 
 
 def test_a_core_is_lent_once_and_comes_back():

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from itertools import product
 from math import isclose, prod
 from typing import Any
 
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.axes import require_few
-from fastnet.settings.config import DEFAULTS, Config, Meaningless, override, resolve
+from fastnet.settings.config import DEFAULTS, Config, Meaningless, override
 from fastnet.settings.searching import Span
 from fastnet.settings.table import SETTINGS
 from fastnet.sweep.request import Axes, Request, spans_in
@@ -17,7 +16,7 @@ from fastnet.sweep.sampling import n_points, sampled_points
 
 MOST_IN_VAIN = 2000  # draws in a row that find nothing new, after which a space counts as spent
 Point = dict[str, Any]
-Accept = Callable[[Config, list[int]], str]  # is given the seeds, and returns the config_id
+Accept = Callable[[Point, Config, list[int]], str]  # is given the seeds, and returns the config_id
 
 
 def as_toml(settings: Mapping[str, list[Any]]) -> str:
@@ -111,7 +110,7 @@ class _Expansion:
             return
         try:
             if config:
-                self.config_ids.add(self._accept(config, seeds))
+                self.config_ids.add(self._accept(point, config, seeds))
         except Meaningless as meaningless:
             problem = meaningless
         if problem:
@@ -130,7 +129,9 @@ class _Expansion:
                 return
 
 
-def expand(request: Request, n_features: int, task: str, n_folds: int, accept: Accept) -> None:
+def expand(
+    request: Request, resolved: Callable[[Point], Config], n_folds: int, accept: Accept
+) -> None:
     """Call `accept` for each point, which may repeat. It may itself find a point meaningless."""
     grids = [(override(request.axes, point), point) for point in ({}, *request.include)]
     sample = request.sample or 0
@@ -146,7 +147,6 @@ def expand(request: Request, n_features: int, task: str, n_folds: int, accept: A
     size = sum(prod(map(len, axes.values())) for axes, _ in grids)
     size += sample * len(request.axes["seed"])
     require_few(n_folds * size, "This sample" if sample else "This grid")
-    resolved = partial(resolve, n_features=n_features, task=task)
     expansion = _Expansion(request, resolved, accept, size == len(request.axes["seed"]))
     if sample:
         expansion.sample(request.axes, sample)

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from fastnet.data.dataset import Dataset
+from fastnet.data.treatment import Treatment
 from fastnet.kernels.records import PRUNED
 from fastnet.kernels.simd.machine import CPU
 from fastnet.meanfield.summary import summarise_batches
 from fastnet.plumbing.version import __version__
+from fastnet.settings.config import columns_of
 from fastnet.settings.parse import spell_columns
 from fastnet.settings.table import COLUMN_LISTS
 from fastnet.store.schema import SCHEMAS, has_start, summary_columns
@@ -27,10 +29,10 @@ def data_settings(dataset: Dataset) -> dict[str, Any]:
     return {"data": dataset.name} | dataset.settings | columns
 
 
-def dataset_columns(dataset: Dataset, fold: int) -> dict[str, Any]:
+def dataset_columns(dataset: Dataset, fold: int, treatment: Treatment) -> dict[str, Any]:
     return {
         **data_settings(dataset),
-        **dataset.shape(fold)._asdict(),
+        **dataset.shape(fold, treatment)._asdict(),
         "fold": fold if dataset.n_folds > 1 else None,
         "n_outputs": dataset.n_outputs,
         "data_fingerprint": dataset.fingerprint,
@@ -46,18 +48,19 @@ def _table(name: str, columns: dict[str, Any]) -> pa.Table:
     n, arrays = len(columns["run_id"]), []
     for field in SCHEMAS[name]:
         column = columns.get(field.name)
-        if not isinstance(column, pa.Array):
-            values = column if isinstance(column, list | np.ndarray) else [column] * n
-            column = pa.array(values, field.type, from_pandas=True)
+        if isinstance(column, list | tuple | np.ndarray):
+            column = pa.array(column, field.type, from_pandas=True)
+        elif not isinstance(column, pa.Array):
+            column = pa.repeat(pa.scalar(column, field.type, from_pandas=True), n)
         arrays.append(column)
     return pa.Table.from_arrays(arrays, schema=SCHEMAS[name])
 
 
 def _run_columns(block: Block, stack: Stack) -> dict[str, Any]:
-    rows = [run.config.as_row() for run in block.runs]
+    cells = columns_of(stack.configs, list(block.config))
     is_cut = block.stop < block.timetable.last
     return {
-        **{name: [row[name] for row in rows] for name in rows[0]},
+        **{name: c[0] if c.count(c[0]) == len(c) else c for name, c in cells.items()},
         **{name: [getattr(run, name) for run in block.runs] for name in OWN_COLUMNS},
         "n_params": block.n_params,
         "status": [PRUNED if is_cut and s == "completed" else s for s in stack.statuses],
