@@ -179,13 +179,13 @@ def test_a_second_plot_keeps_the_first_in_sight(grid):
 
 def test_data_sets_are_kept_apart_and_their_names_stay_text(tmp_path):
     rows = np.random.default_rng(0).normal(size=(60, 2))
-    np.savez(odd := tmp_path / "_$^{$.npz", x=rows, y=rows[:, 0] > 0)
+    np.savez(odd := tmp_path / "_$^{$.npz", x=rows, y=rows.sum(axis=1) > 0)
     for data in "moons", odd:
         fastnet.run_sweep(**SHORT | {"data": data}, width=[2, 4], out=tmp_path / "out")
     results = fastnet.load(tmp_path / "out")
-    figure = results.plot("width")
-    assert len(figure.axes[0].lines) == 2
-    for figure in figure, results.plot("dataset"), results.map("width", "dataset"):  # noqa: B020
+    by_width = results.plot("width")
+    assert len(by_width.axes[0].lines) == 2
+    for figure in by_width, results.plot("dataset"), results.map("width", "dataset"):
         with matplotlib.rc_context({"svg.fonttype": "none"}):
             figure.savefig(svg := io.StringIO(), format="svg")
         assert "_$^{$.npz" in svg.getvalue()

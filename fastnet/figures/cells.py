@@ -14,11 +14,18 @@ from matplotlib.patches import Patch
 
 from fastnet.figures.colours import VERDICT_COLOURS
 from fastnet.figures.panels import Panels
+from fastnet.figures.scales import Scale
 
 MOST_APART = 40  # cells along a side that still have room for gaps, hatching and splitting
 FINEST_SPLIT = 60
 HATCHED: dict[str, Any] = {"hatch": "///", "edgecolor": "#999999", "linewidth": 0}
 DIVERGED_COLOUR = VERDICT_COLOURS["exploding"]
+
+
+def _edges(scale: Scale, n_cells: int) -> np.ndarray:
+    """In the units that are left once a logarithmic axis has taken its logarithm."""
+    low, high = np.log10(scale.limits) if scale.log else scale.limits
+    return np.linspace(low, high, n_cells + 1)
 
 
 class Cells:
@@ -27,11 +34,7 @@ class Cells:
     def __init__(self, panels: Panels, n_x: int, n_y: int) -> None:
         self.panels, self.n_x, self.n_y = panels, n_x, n_y
         self.is_fine = max(n_x, n_y) > MOST_APART
-        # In the units that are left once a logarithmic axis has taken its logarithm
-        self._x, self._y = (
-            np.linspace(*(np.log10(scale.limits) if scale.log else scale.limits), n + 1)
-            for scale, n in ((panels.x, n_x), (panels.y, n_y))
-        )
+        self._x, self._y = _edges(panels.x, n_x), _edges(panels.y, n_y)
 
     def _image(self, panel: Axes, pixels: np.ndarray, **style: Any) -> AxesImage:
         extent = (*self._x[[0, -1]], *self._y[[0, -1]])

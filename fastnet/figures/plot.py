@@ -29,7 +29,7 @@ def plot(
     yscale: str | None,
 ) -> Figure:
     """places: the column for "x", "hue", "columns" and "rows". at: the step and the layer."""
-    names = list(dict.fromkeys(y)) if isinstance(y, list | tuple | pd.Index) else [y]
+    names: list[Any] = list(dict.fromkeys(y)) if isinstance(y, list | tuple | pd.Index) else [y]
     _check(results, names, places, ax, at)
     for kind in xscale, yscale:
         suiting.require_kind(kind)

@@ -21,7 +21,7 @@ from fastnet.figures.holding import ordered
 from fastnet.plumbing.errors import InputError
 
 MOST_NAMES = 13
-PANEL_SHARE = 0.45  # the least of a figure's side that its panels get
+PANEL_SHARE = 0.7  # of its first size, that a panel keeps beside a legend
 
 
 def plot_map(
@@ -33,7 +33,7 @@ def plot_map(
     require_columns(results, [*given, color])
     plan = Arrangement(results, places, ax is not None)
     if plan.has_outcomes:
-        name = next(filter(plan.is_outcome, given))
+        name = next(filter(plan.is_outcome, plan.places.values()))
         raise InputError(f"A map is laid out by settings, and {name} is none. Use it as color.")
     values = plan.with_verdicts(plan.results.runs, color)[color]
     rows = plan.placed(pd.DataFrame({"run": np.arange(len(values)), "value": values}))
@@ -53,7 +53,7 @@ def plot_map(
         frame = Frame(x, y, ax, plan.places, plan.values, keeps_view=False)
         drawer = Cells(frame, *shape)
         if ax is None:  # a pixel for each cell
-            room = PANEL_SHARE * frame.first.bbox.size / frame.first.get_position().size.max()
+            room = PANEL_SHARE * np.array(frame.first.bbox.size)
             frame.figure.set_dpi(frame.figure.dpi * max(1, *np.ceil(shape / room)))
     if values.dtype.kind in "if":
         _numbers(plan, frame, drawer, rows, color)

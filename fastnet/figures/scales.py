@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from fastnet.analysis.labels import spelt
 
 LONGEST_LABEL = 28
+MARGIN = 0.05  # of a linear axis, beyond its values
 FEW_VALUES = 10  # an axis with no more than this gets a tick at each
 OFF_CENTRE = 0.1  # of a cell: how far values may be from even steps, and still keep their units
 
@@ -68,7 +69,9 @@ def between(label: str, limits: tuple[float, float], log: bool, whole: bool = Fa
         multiples = (1, 2, 5) if top - bottom < 1.8 else (1,)
         ticks = [t for k in powers for m in multiples if low <= (t := float(f"{m}e{k}")) <= high]
         return Scale(label, limits, ticks, list(map(short, ticks)), log)
-    rounded = MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]).tick_values(low, high)
+    inset = (high - low) * MARGIN / (1 + 2 * MARGIN) * 1.001  # where the values begin
+    locator = MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10])
+    rounded = locator.tick_values(low + inset, high - inset)
     ticks = [0.0 if abs(t) < 1e-9 * (high - low) else float(f"{t:.14g}") for t in rounded]
     ticks = [t for t in ticks if low <= t <= high]
     return Scale(label, limits, ticks, alike(ticks), log)
@@ -77,7 +80,7 @@ def between(label: str, limits: tuple[float, float], log: bool, whole: bool = Fa
 def linear(label: str, low: float, high: float, whole: bool = False) -> Scale:
     if low == high:
         return Scale(label, (low - 1, high + 1), [low], alike([low]))
-    margin = 0.05 * (high - low)
+    margin = MARGIN * (high - low)
     return between(label, (low - margin, high + margin), False, whole)
 
 
@@ -95,7 +98,8 @@ def spanning(label: str, values: Any, log: bool, whole: bool = False) -> Scale:
     values = values[np.isfinite(values)]
     if log:
         return logarithmic(label, values)
-    return linear(label, *((values.min(), values.max()) if values.size else (0, 1)), whole)
+    low, high = (values.min(), values.max()) if values.size else (0, 1)
+    return linear(label, low, high, whole)
 
 
 def ticked_at(scale: Scale, values: Sequence[float]) -> Scale:

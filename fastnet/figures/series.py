@@ -65,8 +65,8 @@ class Pen:
         self.panel.plot(x, np.where(drawn, y, np.nan), scalex=False, scaley=False, **style)
 
     def band(self, x: Any, low: Any, high: Any, alpha: float = 0.15) -> None:
-        limits = sorted(self.panel.get_ylim())
-        low, high = (np.clip(np.asarray(end, float), *limits) for end in (low, high))
+        bottom, top = sorted(self.panel.get_ylim())
+        low, high = (np.clip(np.asarray(end, float), bottom, top) for end in (low, high))
         if (is_wide := np.abs(high - low) > 0).any():
             self.panel.fill_between(x, low, high, color=self.colour, alpha=alpha, linewidth=0)
         # A band needs two neighbours, so a point that has none gets a bar.
