@@ -20,7 +20,9 @@ from fastnet.diagnosis.advice import Neighbours, Verdict, judge
 from fastnet.diagnosis.symptoms import Symptoms
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, joined, quoted, spell
+from fastnet.store.probes import up_to_their_ends
 from fastnet.store.read import Source
+from fastnet.store.schema import PROBES
 
 FINEST_FIRST = ("n_logged", "descending"), ("eval_every", "ascending"), ("run_id", "ascending")
 BATCH_ROWS = 200_000  # of the layers table, that are worked on at once
@@ -105,13 +107,23 @@ class Reader:
         """A row per run, logged step and layer."""
         return self._with_settings(self.read("layers"))
 
+    @cached_property
+    def probes(self) -> pd.DataFrame:
+        """A row per run, probed step, probe and layer, which is null for the whole network.
+
+        >>> results = fastnet.run_sweep(steps=20, seeds=1, probes="sharpness", quiet=True)
+        >>> results.probes.step.tolist()
+        [0, 1, 2, 5, 10, 20]
+        """
+        return self._with_settings(self.read(PROBES))
+
     def read(
         self, table: str, columns: Sequence[str] | None = None, step: int | None = None
     ) -> pd.DataFrame:
         """These runs' rows of a stored table. Column `run` is the run's position in `runs`.
 
         Args:
-            table: "curves", "layers" or "starts".
+            table: "curves", "layers", "probes" or "starts".
             columns: Only these, and `run`. Left out, all.
             step: Only the rows of this step.
 
@@ -120,6 +132,11 @@ class Reader:
         (66, 3)
         """
         where = None if step is None else pc.field("step") == step
+        if table == PROBES:
+            runs = pa.Table.from_pandas(self._stored[["run_id", "steps_done"]])
+            rows = up_to_their_ends(self.source.probes(), runs)
+            rows = rows if where is None else rows.filter(where)
+            return (rows.select([*columns, "run"]) if columns else rows).to_pandas()
         return self._rows(table, columns, self._stored["run_id"].tolist(), where)
 
     def _stored_row(self, run_id: str) -> dict[str, Any]:

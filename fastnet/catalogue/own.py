@@ -1,4 +1,4 @@
-"""A user's own activation, optimizer or init: checked, with an identity that any edit changes."""
+"""A user's own activation, optimizer, init or probe: checked, and identified by its code."""
 
 import inspect
 import json
@@ -25,6 +25,7 @@ from fastnet.catalogue.optimizers import (
     Step,
     recorded,
 )
+from fastnet.catalogue.probes import OWN_PASSES, PROBES, Probe
 from fastnet.plumbing.digest import digest
 from fastnet.plumbing.errors import InputError
 
@@ -183,8 +184,22 @@ def _ingredients(value: Any, module: str, seen: set[int]) -> Iterator[str | byte
         yield from _ingredients(part, module, seen)
 
 
+def _code(function: Callable[..., Any]) -> str:
+    module = getattr(getattr(function, "func", function), "__module__", "")
+    return digest(*_ingredients(function, module, set()))
+
+
 def own_init(draw: Draw) -> Init:
     """Its code cannot cover all that Python may read, so a run's id also hashes the draws."""
-    module = getattr(getattr(draw, "func", draw), "__module__", "")
-    code = digest(*_ingredients(draw, module, set()))
-    return Init(_name(draw, INITS), draw, None, code=code, asks_for=_asked_for(draw))
+    return Init(_name(draw, INITS), draw, None, code=_code(draw), asks_for=_asked_for(draw))
+
+
+def own_probe(function: Callable[..., Any], name: str | None = None) -> Probe:
+    name = name or _name(function, PROBES)
+    try:
+        inspect.signature(function).bind("network", "x", "y")
+    except TypeError:
+        raise InputError(f"The probe {name} must take three arguments: (network, x, y).") from None
+    except ValueError:  # a compiled function may have no signature
+        pass
+    return Probe(name, OWN_PASSES, by_layer=True, function=function, code=_code(function))

@@ -1,13 +1,16 @@
-"""Values that a sampled sweep draws, and the steps at which a sweep keeps weights."""
+"""Values that a sampled sweep draws, the steps at which a sweep keeps weights, and its probes."""
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastnet.catalogue.own import own_probe
+from fastnet.catalogue.probes import PROBES, Probe
 from fastnet.plumbing.errors import InputError
-from fastnet.settings.parse import whole
+from fastnet.settings.parse import one_of, whole
 from fastnet.settings.setting import Setting
 
 SPAN = re.compile(r"\s*(loguniform|uniform)\s*\((.*)\)\s*", re.IGNORECASE)
@@ -66,3 +69,23 @@ def kept_steps(value: Any) -> tuple[int | str, ...]:
     except ValueError:
         raise ValueError(f'"{LAST}", or steps such as [0, 500, "{LAST}"]') from None
     return (*steps, *[LAST] * (LAST in words))
+
+
+def _probe(item: Any) -> list[Probe]:
+    if isinstance(item, Mapping):
+        if not all(isinstance(n, str) and n not in PROBES and callable(f) for n, f in item.items()):
+            raise ValueError("names, functions, or a dict of new names and their functions")
+        return [own_probe(function, name) for name, function in item.items()]
+    return [own_probe(item) if callable(item) else PROBES[one_of("probe", PROBES)(item)]]
+
+
+def probe_list(value: Any) -> tuple[Probe, ...]:
+    items = value if isinstance(value, list | tuple | set | np.ndarray) else [value]
+    found: dict[str, Probe] = {}
+    for probe in (probe for item in items for probe in _probe(item)):
+        if found.setdefault(probe.name, probe) != probe:
+            raise InputError(
+                f"Two probes are called {probe.name}. Name them in a dict, as "
+                'probes=["rank", {"first": f, "second": g}].'
+            )
+    return tuple(found.values())

@@ -8,10 +8,11 @@ from fastnet.catalogue.blocks import BLOCKS, POST_ACTIVATION
 from fastnet.catalogue.inits import INITS
 from fastnet.catalogue.norms import NORMS
 from fastnet.catalogue.optimizers import OPTIMIZERS
+from fastnet.catalogue.probes import PROBES
 from fastnet.catalogue.schedules import SCHEDULES
 from fastnet.settings import parse
 from fastnet.settings.parse import Parser, number, one_of, whole
-from fastnet.settings.searching import kept_steps
+from fastnet.settings.searching import kept_steps, probe_list
 from fastnet.settings.setting import Setting
 
 TASKS = ("binary", "multilabel", "multiclass", "regression")
@@ -225,6 +226,13 @@ SEARCH = _group(
     Setting("keep_weights", None, kept_steps, None,
             "last, or steps (last may be among them) at which each run's whole state is stored.",
             accepts="int | str | Sequence[int | str]"),
+    Setting("probes", None, probe_list, None,
+            f"What to measure as the runs train: {', '.join(PROBES)}, or your own "
+            "f(network, x, y).",
+            accepts="str | Callable | Mapping | Sequence[str | Callable | Mapping]"),
+    Setting("probe_every", None, whole(1), None,
+            "Steps between probes. Left out, they come at 0, 1, 2, 5, 10, 20, 50 and so on. The "
+            "last step always has them.", accepts="int"),
 )
 # fmt: on
 

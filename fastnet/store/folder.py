@@ -1,6 +1,7 @@
 """The layout of a result folder.
 
-Each table is a folder of parts. A part has the same file name, and the same runs, in every table.
+Each table is a folder of parts. A part has the same file name, and the same runs, in every table
+but `probes`, which is there only once a sweep has asked for some.
 `0-schema.parquet` sorts first and has no rows: readers take the columns from it, and fastnet the
 format version. Names that start with a dot are invisible to parquet readers. A file whose name has
 none of the forms below is not fastnet's, and is never read or touched.
@@ -10,7 +11,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
@@ -21,7 +22,7 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.files import DRAFT, draft_beside, rename
 from fastnet.store.migrations import require_known_columns
 from fastnet.store.parts import is_current, opened, write_part
-from fastnet.store.schema import DETAIL_TABLES, FORMAT_VERSION, SCHEMA_FILE, SCHEMAS
+from fastnet.store.schema import DETAIL_TABLES, FORMAT_VERSION, SCHEMA_FILE, SCHEMA_OF
 
 VERSION_KEY = b"fastnet_format_version"
 SWEEPS, WEIGHTS, CHECKPOINTS, RUNGS = "sweeps", "weights", "checkpoints", "rungs"
@@ -57,8 +58,10 @@ def lock(folder: Path) -> Iterator[None]:
         lease.release()
 
 
-def new_part_name() -> str:
-    return f"part-{time.time_ns() // 10**6}-{uuid4().hex[:8]}.parquet"
+def new_part_name(after: Iterable[str] = ()) -> str:
+    """It sorts behind those names, even if another machine's clock made them."""
+    later = [int(name.split("-")[1]) + 1 for name in after if PART.fullmatch(name)]
+    return f"part-{max([time.time_ns() // 10**6, *later])}-{uuid4().hex[:8]}.parquet"
 
 
 def names_in(folder: Path) -> list[str]:
@@ -98,7 +101,7 @@ def holds_results(folder: Path) -> bool:
 
 
 def _write_schema(table: str, folder: Path) -> None:
-    schema = SCHEMAS[table].with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
+    schema = SCHEMA_OF[table].with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
     write_part(schema.empty_table(), folder / SCHEMA_FILE)
 
 
@@ -110,16 +113,21 @@ def _has_current_schema(folder: Path, table: str) -> bool:
         return int(version) == FORMAT_VERSION and is_current(table, file)
 
 
+def update_table(folder: Path, table: str) -> None:
+    """Make it, or give it today's schema. Hold the lock."""
+    if not (folder / table).exists():
+        (draft := folder / f".{table}").mkdir(exist_ok=True)
+        _write_schema(table, draft)
+        rename(draft, folder / table)
+    elif not _has_current_schema(folder, table):
+        _write_schema(table, folder / table)
+
+
 def update_tables(folder: Path) -> None:
     """Give every table today's schema, and drop what a killed sweep left. Hold the lock."""
     for table in (*DETAIL_TABLES, "runs"):  # `runs` last: it marks the folder as whole
-        if not (folder / table).exists():
-            (draft := folder / f".{table}").mkdir(exist_ok=True)
-            _write_schema(table, draft)
-            rename(draft, folder / table)
-        elif not _has_current_schema(folder, table):
-            _write_schema(table, folder / table)
-    for place in (*SCHEMAS, SWEEPS, RUNGS):
+        update_table(folder, table)
+    for place in (*SCHEMA_OF, SWEEPS, RUNGS):
         for name in filter(LEFT_OVER.fullmatch, names_in(folder / place)):
             (folder / place / name).unlink()
 

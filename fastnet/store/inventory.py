@@ -23,7 +23,7 @@ from fastnet.plumbing.files import replacing
 from fastnet.plumbing.wording import listed
 from fastnet.store.folder import PART, names_in
 from fastnet.store.parts import is_current, opened, read_part
-from fastnet.store.schema import SCHEMA_FILE, SCHEMAS, START_NEEDS, has_start
+from fastnet.store.schema import SCHEMA_FILE, SCHEMA_OF, SCHEMAS, START_NEEDS, has_start
 
 # What was found in each part, so that a sweep need not open a thousand of them. Only a cache.
 INDEX = "fastnet-index.json"
@@ -104,14 +104,16 @@ class Inventory:
 
     def refresh(self, indexed: dict[str, Part] | None = None) -> None:
         """Open only the parts that have changed."""
-        by_table = {table: set(names_in(self.folder / table)) - {SCHEMA_FILE} for table in SCHEMAS}
-        every = set().union(*by_table.values())
+        by_table = {
+            table: set(names_in(self.folder / table)) - {SCHEMA_FILE} for table in SCHEMA_OF
+        }
+        every = set().union(*map(by_table.__getitem__, SCHEMAS))
         own = set(filter(PART.fullmatch, every))
         self.strangers = sorted(
             f"{table}/{name}"
             for table, names in by_table.items()
             for name in names - own
-            if not name.startswith((".", "_"))
+            if not (name.startswith((".", "_")) or PART.fullmatch(name))
         )
         known = self.parts if indexed is None else indexed
         for name in self.parts.keys() - own:

@@ -13,29 +13,29 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed
 from fastnet.settings.setting import Setting
 from fastnet.settings.table import SETTINGS
-from fastnet.store.schema import SCHEMAS, summary_columns
+from fastnet.store.schema import SCHEMA_OF, summary_columns
 
 FIRST_BATCH = ("input_products", "output_errors")  # what format 1 had for a summary
 
 
 def require_known_columns(table: str, names: list[str], path: Path) -> None:
     """Without a column of settings, runs that differ in it would pass for the same."""
-    if unknown := [name for name in names if name not in (*SCHEMAS[table].names, *FIRST_BATCH)]:
+    if unknown := [name for name in names if name not in (*SCHEMA_OF[table].names, *FIRST_BATCH)]:
         raise InputError(f"{path} has {listed(unknown)}, from a newer release. Upgrade fastnet.")
 
 
 def migrated(table: str, rows: pa.Table, path: Path) -> pa.Table:
     require_known_columns(table, rows.column_names, path)
     if not len(rows):
-        return SCHEMAS[table].empty_table()
+        return SCHEMA_OF[table].empty_table()
     if FIRST_BATCH[0] in rows.column_names:
         rows = _with_summaries(rows)
-    for field in SCHEMAS[table]:
+    for field in SCHEMA_OF[table]:
         if field.name not in rows.column_names:
             setting = SETTINGS.get(field.name) if table == "runs" else None
             cells = _as_before(setting, rows) if setting else [None] * len(rows)
             rows = rows.append_column(field, pa.array(cells, field.type))
-    return rows.select(SCHEMAS[table].names).cast(SCHEMAS[table])
+    return rows.select(SCHEMA_OF[table].names).cast(SCHEMA_OF[table])
 
 
 def _as_before(setting: Setting, runs: pa.Table) -> list[object]:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.files import patiently, replacing, sync_folder
 from fastnet.store.migrations import migrated
-from fastnet.store.schema import SCHEMA_FILE, SCHEMAS
+from fastnet.store.schema import PROBES, SCHEMA_FILE, SCHEMA_OF
 
 Columns = Sequence[str] | None
 # A part is rewritten with each commit until it holds this much, and then left alone.
@@ -48,13 +48,15 @@ def opened(path: Path) -> Iterator[ds.ParquetFileFragment]:
     except (OSError, pa.ArrowInvalid) as error:
         remedy = f"Delete {path.parent.parent / 'runs' / path.name} and run the sweep again, which "
         remedy += "trains only the runs that were in that part."
+        if path.parent.name == PROBES:
+            remedy = "Delete it and run the sweep again, which measures what was in it."
         if path.name == SCHEMA_FILE:
             remedy = "Copy it from another result folder."
         raise InputError(f"{path} is damaged. {remedy}") from error
 
 
 def is_current(table: str, file: ds.ParquetFileFragment) -> bool:
-    return file.physical_schema.names == SCHEMAS[table].names
+    return file.physical_schema.names == SCHEMA_OF[table].names
 
 
 def read_part(path: Path, columns: Columns = None, where: pc.Expression | None = None) -> pa.Table:
@@ -62,6 +64,6 @@ def read_part(path: Path, columns: Columns = None, where: pc.Expression | None =
     table = path.parent.name
     with opened(path) as file:
         if is_current(table, file) or (columns and {*columns} <= {*file.physical_schema.names}):
-            return file.to_table(SCHEMAS[table], columns and list(columns), where)
+            return file.to_table(SCHEMA_OF[table], columns and list(columns), where)
         rows = migrated(table, file.to_table(filter=where), path)
     return rows.select(columns) if columns else rows

@@ -18,6 +18,7 @@ from fastnet.plumbing.wording import counted, listed
 from fastnet.store.folder import RECORD, SWEEPS, holds_results, names_in
 from fastnet.store.inventory import Inventory, pruned_in
 from fastnet.store.parts import PART_BYTES, Columns, opened, read_part
+from fastnet.store.probes import ProbeLog, read_probes
 from fastnet.store.schema import SCHEMAS
 from fastnet.store.states import Shelf, kept_weights
 
@@ -41,6 +42,10 @@ class Source:
     def shelves(self) -> list[Shelf]:
         """Of kept weights."""
         return list(map(kept_weights, self.paths))
+
+    def probes(self) -> pa.Table:
+        """Of all the runs, finished or not, in no order."""
+        return read_probes(self.paths)
 
     def _read_part(self, part: Any, table: str, columns: Columns, where: pc.Expression) -> pa.Table:
         raise NotImplementedError
@@ -149,8 +154,8 @@ def _records(folder: Path) -> Iterator[Record]:
 class Memory(Source):
     """Stands in for both a folder and its `Writer`."""
 
-    def __init__(self, record: Record, kept: Shelf) -> None:
-        self._record, self._kept = record, kept
+    def __init__(self, record: Record, kept: Shelf, probed: ProbeLog) -> None:
+        self._record, self._kept, self._probed = record, kept, probed
         self._parts: list[list[dict[str, pa.Table]]] = [[]]  # each of one block or more
         self._part_bytes = 0
         self.homes = {}
@@ -181,6 +186,9 @@ class Memory(Source):
 
     def shelves(self) -> list[Shelf]:
         return [self._kept]
+
+    def probes(self) -> pa.Table:
+        return self._probed.in_memory()
 
 
 def result_folder(path: str | os.PathLike[str]) -> Path:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from fastnet.store import folder as layout
 from fastnet.store.inventory import Inventory
 from fastnet.store.parts import is_current, opened, read_part, write_part
+from fastnet.store.probes import tidy_probes
 from fastnet.store.read import result_folder
 from fastnet.store.schema import SCHEMAS
 
@@ -61,5 +62,6 @@ def upgrade(path: str | os.PathLike[str]) -> None:
         layout.update_tables(folder)
         inventory = Inventory(folder)
         repair(inventory)
+        tidy_probes(folder)
         inventory.write_index()
     inventory.warn_of_strangers()

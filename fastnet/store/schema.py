@@ -56,6 +56,19 @@ SCHEMAS = {
         ]
     ),
 }
+PROBES = "probes"  # a table whose parts are not those of the others
+SCHEMA_OF = SCHEMAS | {
+    PROBES: pa.schema(
+        [
+            *_fields(str, "run_id"),
+            *_fields(int, "step"),
+            *_fields(str, "probe"),
+            *_fields(int, "layer"),
+            *_fields(float, "value"),
+            *_fields(str, "probe_code"),
+        ]
+    )
+}
 ADDED_ON_READING = ("dataset", "length", "score")  # to `runs`, by `Results`
 DETAIL_TABLES = tuple(table for table in SCHEMAS if table != "runs")
 START_NEEDS = ("norm", "residual", "dropout", "init", "init_code")

@@ -18,6 +18,7 @@ from fastnet.plumbing.files import replacing
 from fastnet.store import folder as layout
 from fastnet.store import parts
 from fastnet.store.inventory import Inventory, pruned_in
+from fastnet.store.probes import tidy_probes
 from fastnet.store.repair import repair
 from fastnet.store.schema import DETAIL_TABLES, SCHEMAS
 
@@ -39,6 +40,7 @@ class Writer:
             if inventory.to_rewrite():
                 inventory.refresh()  # it may have seen another sweep in mid-commit
                 self._repair()
+            tidy_probes(folder)
             (folder / layout.SWEEPS).mkdir(exist_ok=True)
             name = digest(json.dumps(record | {"started": None}))  # a repeat replaces its record
             with replacing(folder / layout.SWEEPS / f"{name}.json") as file:

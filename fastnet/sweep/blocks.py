@@ -6,6 +6,7 @@ A family is all the runs on one fold that agree in every `stacked` setting.
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from fastnet.catalogue.probes import Probe
 from fastnet.data.dataset import Shape
 from fastnet.data.treatment import Treatment
 from fastnet.kernels.layout import CopyLayout
@@ -46,6 +47,7 @@ class Block(NamedTuple):
     pause: int | None = None  # a rung of halving, at which their rows end
     states: Mapping[str, Snapshot] = {}  # by run id: what they do go on from
     keep: Mapping[str, list[int]] = {}  # by run id: the steps whose states are wanted
+    probes: Mapping[str, Mapping[int, list[Probe]]] = {}  # by run id and step
 
     @classmethod
     def empty(cls, config: Config, fold: int, shape: Shape, n_outputs: int) -> "Block":

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from fastnet.kernels.simd.jit import COMPILING
 from fastnet.plumbing.digest import digest
+from fastnet.store import write
 from fastnet.store.inventory import Inventory
 from fastnet.store.read import Memory
 from fastnet.store.rungs import Standings, read_standings, write_standings
@@ -57,13 +58,17 @@ class Collector:
                     write_standings(folder, cache_name, known)
                 rung.release()
             # After an interruption, runs can be known to be out that have no rows yet.
+            # So can those of an earlier sweep that lack a probe.
             rowless = rung.out - measured_here
             short = {
                 run.run_id
                 for family in families
                 for run in family.runs
                 if run.run_id in rowless
-                and not (inventory and inventory.reach(run.run_id) >= family.stop)
+                and (
+                    not (inventory and inventory.reach(run.run_id) >= family.stop)
+                    or self._resumer.agenda.due(family, run)
+                )
             }
             self._train(self._blocks(families, short), self._store.add, (), title)
             self._resumer.checkpoints.drop(rung.out)
@@ -73,7 +78,7 @@ class Collector:
                 if (runs := [run for run in family.runs if run.run_id not in rung.out])
             ]
         left = {run.run_id for family in families for run in family.runs} - self._store.finished
-        self.finish(self._blocks(families, left | self._resumer.lacking_weights))
+        self.finish(self._blocks(families, left | self._resumer.lacking))
 
     def _blocks(self, families: list[Block], wanted: Container[str]) -> list[Block]:
         return make_blocks(self._resumer.left_of(families, wanted), self._cores)
@@ -101,7 +106,7 @@ class Collector:
 
         def load(block: Block) -> Block | None:
             is_needed = any(
-                run.run_id not in done or self._resumer.to_keep(block, run) for run in block.runs
+                run.run_id not in done or self._resumer.lacks(block, run) for run in block.runs
             )
             return self._resumer.loaded(block) if is_needed else None
 
@@ -116,12 +121,15 @@ class Collector:
                 label = f"{title}{n_done:,}/{n_runs:,} runs{note and f', {note}'}"
                 bar.set_description_str(label, refresh=False)
                 bar.update(min(update.seconds, total - bar.n))
-                if self._store.commit_if_due():
+                has_stored = self._store.commit_if_due()
+                self._resumer.agenda.log.commit_if_due(0 if has_stored else write.COMMIT_SECONDS)
+                if has_stored:
                     self._resumer.drop_checkpoints_of(self._store.finished)
                 self._resumer.checkpoints.save_if_due()
 
     def close(self) -> None:
         """A checkpoint goes only once its run's rows are safe."""
-        self._store.close()
+        with closing(self._resumer.agenda.log):
+            self._store.close()
         self._resumer.drop_checkpoints_of(self._store.finished)
         self._resumer.checkpoints.save()

@@ -23,6 +23,8 @@ def _command(request: Request, plan: Plan, out: str | None) -> str | None:
         return None
     if any(config[code] for config in plan.configs for code in CODES):
         return None
+    if any(probe.code for probe in request.probes):
+        return None
     given = {name: data[name] if name in SOURCES else value for name, value in request.data.items()}
     flags = {
         name: list(v) if isinstance(v, tuple) else [v] for name, v in given.items() if v is not None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fastnet.catalogue.probes import Probe
 from fastnet.data.builtin import BUILT_IN
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.settings.axes import is_several, parse_axis, require_few
@@ -28,6 +29,8 @@ class Request:
     sample: int | None = None
     halving: int | None = None
     keep_weights: tuple[int | str, ...] = ()
+    probes: tuple[Probe, ...] = ()
+    probe_every: int | None = None
 
 
 def _toml_float(text: str) -> float | str:
@@ -128,13 +131,15 @@ def parse_request(file: str | os.PathLike[str] | None, overrides: Mapping[str, A
     given = override(from_file, {k: v for k, v in overrides.items() if k not in unset})
     single = {name: given.pop(name) for name in (*DATA, "rank_by", *SEARCH) if name in given}
     for name, value in single.items():
-        if name not in (*SOURCES, *COLUMN_LISTS, "keep_weights") and is_several(value):
+        if name not in (*SOURCES, *COLUMN_LISTS, "keep_weights", "probes") and is_several(value):
             raise InputError(
                 f"{name} has one value in a sweep. Run one sweep for each, into the same folder."
             )
     data = parse_single(single, SETTINGS)
     rank_by = data.pop("rank_by", None)
     search = {name: data.pop(name) for name in SEARCH if name in data}
+    if "probe_every" in search and not search.get("probes"):
+        raise InputError('probe_every needs probes. Name some, as probes = ["sharpness"].')
     exclude, include = (_parse_points(name, given.pop(name, [])) for name in IRREGULAR)
     axes = {"seed": list(range(SETTINGS["seeds"].default))} | _parse_axes(given)
     _check_spans(axes, [*exclude, *include], "sample" in search)

@@ -17,6 +17,7 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.resources import usable_cores
 from fastnet.plumbing.signals import sigterm_as_interrupt
 from fastnet.plumbing.wording import counted
+from fastnet.probes.measure import ProbeError
 from fastnet.settings.config import Meaningless
 from fastnet.settings.parse import whole
 from fastnet.settings.setting import Setting
@@ -30,6 +31,7 @@ from fastnet.sweep.collect import Collector, Pool
 from fastnet.sweep.halving import describe_stages, measure_for, stages
 from fastnet.sweep.needs import Needs
 from fastnet.sweep.plan import Plan
+from fastnet.sweep.probing import Agenda
 from fastnet.sweep.request import Request
 from fastnet.sweep.resuming import Resumer
 from fastnet.sweep.threads import run_on_threads
@@ -88,7 +90,8 @@ class Sweep:
             families = (family for family in self.plan.families if family.fold == only_fold)
             self.run_ids = [run.run_id for family in families for run in family.runs]
         self.inventory = Inventory(self.folder) if self.folder else None
-        self.resumer = Resumer(self.plan, request.keep_weights, self.folder)
+        agenda = Agenda(request, self.plan, self.inventory)
+        self.resumer = Resumer(self.plan, request.keep_weights, self.folder, agenda)
         self.stages = stages(
             len({run.config_id for f in self.plan.families for run in f.runs}), request.halving
         )
@@ -104,7 +107,7 @@ class Sweep:
         done: Container[str] = ()
         if self.inventory:
             done = self.inventory.homes if self.stages else self.inventory.finished
-        lacking = () if self.stages else self.resumer.lacking_weights
+        lacking = self.resumer.agenda.lacking if self.stages else self.resumer.lacking
         return {run for run in self.run_ids if run not in done or run in lacking}
 
     def _try_the_data(self) -> None:
@@ -143,7 +146,7 @@ class Sweep:
 
                 client = stack.enter_context(cluster.connect(scheduler))
             description = record.describe(self.request, self.plan, self.out)
-            memory = Memory(description, self.resumer.kept)
+            memory = Memory(description, self.resumer.kept, self.resumer.agenda.log)
             store = Writer(self.inventory, description) if self.inventory else memory
             pool: Pool = partial(run_on_threads, self.trainer, self.needs.workers, self._cores)
             if scheduler is not None:
@@ -158,7 +161,7 @@ class Sweep:
                         collector.halve(self.plan.families, self.stages, measure, self.inventory)
                     else:
                         collector.finish(self.blocks)
-            except (KeyboardInterrupt, OSError, MemoryError) as error:
+            except (KeyboardInterrupt, OSError, MemoryError, ProbeError) as error:
                 if self.inventory:
                     error.add_note(self._what_is_safe(self.inventory))
                 raise

@@ -7,15 +7,17 @@ import numba
 import numpy as np
 import pyarrow as pa
 
+from fastnet.catalogue.probes import Probe
 from fastnet.data.dataset import Dataset
 from fastnet.data.treatment import Treatment
 from fastnet.kernels.records import PRUNED
 from fastnet.kernels.simd.machine import CPU
 from fastnet.meanfield.summary import summarise_batches
 from fastnet.plumbing.version import __version__
+from fastnet.probes.measure import Reading
 from fastnet.settings.parse import spell_columns
 from fastnet.settings.table import COLUMN_LISTS
-from fastnet.store.schema import SCHEMAS, has_start, summary_columns
+from fastnet.store.schema import PROBES, SCHEMA_OF, SCHEMAS, has_start, summary_columns
 from fastnet.sweep.blocks import Block
 from fastnet.training.stack import Stack
 
@@ -45,13 +47,13 @@ def dataset_columns(dataset: Dataset, fold: int, treatment: Treatment) -> dict[s
 def _table(name: str, columns: dict[str, Any]) -> pa.Table:
     """A column is a value for each row, or one for all. NaN, None and absent are null."""
     n, arrays = len(columns["run_id"]), []
-    for field in SCHEMAS[name]:
+    for field in SCHEMA_OF[name]:
         column = columns.get(field.name)
         if not isinstance(column, pa.Array):
             values = column if isinstance(column, list | np.ndarray) else [column] * n
             column = pa.array(values, field.type, from_pandas=True)
         arrays.append(column)
-    return pa.Table.from_arrays(arrays, schema=SCHEMAS[name])
+    return pa.Table.from_arrays(arrays, schema=SCHEMA_OF[name])
 
 
 def _run_columns(block: Block, stack: Stack) -> dict[str, Any]:
@@ -85,6 +87,17 @@ def _starts(block: Block, stack: Stack, covered: list[int], x: np.ndarray) -> pa
         "bias_variance": [[std * std for std in scale.biases] for scale in scales],
     }
     return _table("starts", columns)
+
+
+def probe_table(found: list[tuple[str, int, Probe, Reading]]) -> pa.Table | None:
+    """found: each with its run's id and its step."""
+    rows = [
+        (run_id, step, probe.name, layer, value, probe.code)
+        for run_id, step, probe, reading in found
+        for layer, value in reading.items()
+    ]
+    columns = dict(zip(SCHEMA_OF[PROBES].names, map(list, zip(*rows))))
+    return _table(PROBES, columns) if rows else None
 
 
 def block_tables(block: Block, stack: Stack, known: dict[str, Any], x: np.ndarray) -> Tables:

@@ -2,18 +2,22 @@
 
 import threading
 import time
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from fastnet.catalogue.probes import Probe
 from fastnet.data.dataset import Dataset
 from fastnet.data.treatment import Treatment
 from fastnet.plumbing.cores import SpareCores
+from fastnet.probes.measure import Pause, Reading, probe_seconds, probed_rows
 from fastnet.settings.config import Config
 from fastnet.settings.table import OBJECTIVE
 from fastnet.store import states
 from fastnet.sweep.blocks import BLOCK_BYTES, Block
-from fastnet.sweep.tables import Tables, block_tables, dataset_columns
+from fastnet.sweep.tables import Tables, block_tables, dataset_columns, probe_table
 from fastnet.training.baselines import baseline_scores
 from fastnet.training.logbook import Columns
 from fastnet.training.scoring import Scorer
@@ -41,6 +45,10 @@ class Fold:
         }
         self._columns: dict[tuple[Any, ...], dict[str, Any]] = {}
         self._lock = threading.Lock()  # so that one worker fits the linear model for all
+
+    @cached_property
+    def probed(self) -> Scorer:
+        return Scorer(probed_rows(self.train), self.dataset.task, self.dataset.n_outputs)
 
     def columns(self, config: Config) -> dict[str, Any]:
         """Of the `runs` table, those that all runs on this fold with this loss share."""
@@ -71,6 +79,7 @@ class Outcome(NamedTuple):
     tables: Tables | None  # None while the block is unfinished
     kept: States
     checkpoints: States
+    probes: pa.Table | None = None  # the rows of this visit alone
 
     def rest_of(self, block: Block) -> Block | None:
         if self.tables:
@@ -81,7 +90,16 @@ class Outcome(NamedTuple):
             for run, steps in block.keep.items()
         }
         start = max(block.start, sum(step for _, step in self.checkpoints) // len(block.runs))
-        return block._replace(start=start, states={**block.states, **reached}, keep=keep)
+        states = {**block.states, **reached}
+        return block._replace(start=start, states=states, keep=keep, probes=self._unprobed(block))
+
+    def _unprobed(self, block: Block) -> dict[str, dict[int, list[Probe]]]:
+        rows = self.probes.select(["run_id", "step"]).to_pydict() if self.probes else {}
+        done = set(zip(*rows.values()))
+        return {
+            run: {step: probes for step, probes in due.items() if (run, step) not in done}
+            for run, due in block.probes.items()
+        }
 
 
 class _Visit:
@@ -95,6 +113,7 @@ class _Visit:
                 stack.restore(number, state)
                 self._seconds_before[number] = state.seconds
         self._steps_before = stack.steps
+        self._readings: list[tuple[str, int, Probe, Reading]] = []
 
     @property
     def _elapsed(self) -> float:
@@ -123,6 +142,21 @@ class _Visit:
             for k, run in enumerate(self._block.runs)
             if step in self._block.keep[run.run_id]
         }
+
+    def probe(self, step: int, fold: Fold) -> None:
+        """Each run that has reached this step has all its probes there, or else none."""
+        stack, block, pause = self._stack, self._block, None
+        is_there = (stack.steps == step) & (np.array(stack.statuses) == "running")
+        for number in np.flatnonzero(is_there).tolist():
+            run_id = block.runs[number].run_id
+            if probes := block.probes[run_id].get(step):
+                pause = pause or Pause(stack, fold.probed)
+                found = zip(probes, list(pause.readings(number, run_id, probes)))
+                self._readings += [(run_id, step, *pair) for pair in found]
+                self.watch(probe_seconds(probes, stack.layout, block.shape.n_train))
+
+    def outcome(self, tables: Tables | None, kept: States, checkpoints: States) -> Outcome:
+        return Outcome(tables, kept, checkpoints, probe_table(self._readings))
 
     def checkpoints(self) -> States:
         seconds, steps = self.seconds().tolist(), self._stack.steps.tolist()
@@ -167,17 +201,19 @@ class Trainer:
         stack.begin(stack.configs, block.timetable, task, fold.train, fold.scorers.get("val"))
         visit = _Visit(block, stack, started, progress)
         kept: States = {}
+        kept_at, probed_at = (set().union(*steps.values()) for steps in (block.keep, block.probes))
         try:
-            for step in sorted(
-                {s for steps in block.keep.values() for s in steps if s <= block.stop}
-            ):
+            for step in sorted(s for s in kept_at | probed_at if s <= block.stop):
                 stack.advance(step, visit.watch)
-                kept |= visit.kept(step, fold)
+                if step in kept_at:
+                    kept |= visit.kept(step, fold)
+                if step in probed_at:
+                    visit.probe(step, fold)
                 if len(kept) * block.state_bytes > BLOCK_BYTES and step < block.stop:
                     raise Stop
             stack.advance(block.stop, visit.watch)
         except Stop:
-            return Outcome(None, kept, visit.checkpoints() if visit.is_long or kept else {})
+            return visit.outcome(None, kept, visit.checkpoints() if visit.is_long or kept else {})
         is_rung = block.pause is not None
         checkpoints = visit.checkpoints() if is_rung or visit.is_long else {}
         if is_rung:
@@ -186,6 +222,6 @@ class Trainer:
             stack.advance(progress=progress)
             results = fold.final_scores(stack, progress) | {"seconds": visit.seconds()}
         except Stop:
-            return Outcome(None, kept, checkpoints)
+            return visit.outcome(None, kept, checkpoints)
         tables = block_tables(block, stack, fold.columns(block.config) | results, fold.train.x)
-        return Outcome(tables, kept, checkpoints if is_rung else {})
+        return visit.outcome(tables, kept, checkpoints if is_rung else {})
