@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count, takewhile
 
 from fastnet.catalogue.probes import Probe
-from fastnet.kernels.layout import CopyLayout
+from fastnet.kernels.layout import copy_layout
 from fastnet.kernels.records import PRUNED
 from fastnet.probes.measure import probe_bytes, probe_seconds
 from fastnet.store.inventory import Inventory
@@ -64,7 +64,7 @@ class Agenda:
     def with_costs(self, family: Block) -> Block:
         if not self.probes:
             return family
-        layout = CopyLayout(family.config, family.shape.n_features, self._n_outputs)
+        layout = copy_layout(family.config, family.shape.n_features, self._n_outputs)
         arguments = self.probes, layout, family.shape.n_train
         n_steps = sum(family.start <= step <= family.stop for step in self._steps(family))
         shared = family.shared_bytes + probe_bytes(*arguments)
