@@ -162,7 +162,11 @@ def test_folds_and_other_lengths_and_no_validation():
 
 
 @pytest.mark.parametrize(
-    "losses", [{"criterion": ["cross_entropy", "squared_error"]}, {"class_weight": ["none", "balanced"]}]
+    "losses",
+    [
+        {"include": [{"criterion": "squared_error", "lr": 0, "output_gain": 0}]},
+        {"class_weight": ["none", "balanced"]},
+    ],
 )
 def test_runs_with_different_losses_are_halved_by_balanced_accuracy(losses):
     rng = np.random.default_rng(0)

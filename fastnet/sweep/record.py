@@ -47,7 +47,9 @@ def describe(request: Request, plan: Plan, out: str | None) -> dict[str, Any]:
     cells = columns_of(configs, [*CONFIGURING, *CODES])
     own = {code: c.activations for code, c in zip(cells["activation_code"], configs) if code}
     rules = {code: c.optimizer for code, c in zip(cells["optimizer_code"], configs) if code}
-    has_own_functions = any(any(cells[code]) for code in CODES) or any(p.code for p in request.probes)
+    has_own_functions = any(any(cells[code]) for code in CODES) or any(
+        p.code for p in request.probes
+    )
     return {
         "started": datetime.now(UTC).isoformat(timespec="microseconds"),
         "command": None if has_own_functions else _command(request, plan, out),
