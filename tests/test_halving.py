@@ -161,6 +161,24 @@ def test_folds_and_other_lengths_and_no_validation():
     assert runs.query("status == 'completed'").lr.min() >= 0.01
 
 
+@pytest.mark.parametrize(
+    "losses",
+    [
+        {"include": [{"criterion": "squared_error", "lr": 0, "output_gain": 0}]},
+        {"class_weight": ["none", "balanced"]},
+    ],
+)
+def test_runs_with_different_losses_are_halved_by_balanced_accuracy(losses):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1000, 2))
+    data = x, x[:, 0] + rng.normal(size=1000) > 2
+    grid = {"data": data, "lr": [0.003, 0.03], "width": 8, "seeds": 1, "quiet": True, **losses}
+    at_rung = fastnet.run_sweep(**grid, steps=50).runs
+    goes_on = fastnet.run_sweep(**grid, steps=200, halving=4).runs.status == "completed"
+    assert at_rung.val_balanced_accuracy[goes_on].tolist() == [at_rung.val_balanced_accuracy.max()]
+    assert at_rung.val_loss[goes_on].item() > at_rung.val_loss.min()
+
+
 def test_the_command_says_what_it_will_do(tmp_path, capsys):
     words = f"--data moons --lr logspace(1e-4,0.1,20) --steps 90 --halving 3 --out {tmp_path}"
     assert main([*words.split(), "--no-figures"]) == 0

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastnet.plumbing.wording import joined
+from fastnet.settings.table import OBJECTIVE
 from fastnet.store.rungs import Standings
 from fastnet.sweep.blocks import Block
 from fastnet.sweep.plan import Plan
@@ -61,7 +62,10 @@ def describe_stages(stages: list[Stage], families: list[Block]) -> str:
 def measure_for(plan: Plan) -> str:
     """The column of `runs` that decides at a rung."""
     has_validation = plan.families[0].shape.n_val > 0
-    return "val_loss" if has_validation and "train" not in (plan.rank_by or "") else "train_loss"
+    rows = "val" if has_validation and "train" not in (plan.rank_by or "") else "train"
+    losses = {tuple(family.config[name] for name in OBJECTIVE) for family in plan.families}
+    # Only classes have a choice of losses, and two of those cannot be compared.
+    return f"{rows}_loss" if len(losses) == 1 else f"{rows}_balanced_accuracy"
 
 
 def standings_of(runs: pa.Table, measure: str) -> dict[str, float]:
