@@ -89,6 +89,27 @@ def test_steps_and_layers(grid):
     assert_lines(deep.plot("step", "z_std", layer=-1).axes[0], means[-1])
 
 
+def test_probes_by_step_by_layer_and_by_setting():
+    results = fastnet.run_sweep(**SHORT, width=[4, 8], probes=["sharpness", "rank"])
+    sharp = results.probes.query("probe == 'sharpness'")
+    means = (rows.groupby("step")["value"].mean() for _, rows in sharp.groupby("width"))
+    assert_lines(results.plot("step", "sharpness").axes[0], *means)
+    last = sharp.query("step == 30").groupby("width")["value"].mean()
+    assert_lines(results.plot("width", "sharpness").axes[0], last)
+    ranks = results.probes.query("probe == 'rank' and step == 0").groupby("width")
+    means = (rows.groupby("layer")["value"].mean() for _, rows in ranks)
+    assert_lines(results.plot("layer", "rank", step=0).axes[0], *means)
+
+
+def test_all_rows_lie_at_their_number():
+    results = fastnet.run_sweep(**SHORT, train_rows=[None, 10, 50], label_noise=[0, 0.2])
+    (panel,) = results.plot("train_rows").axes
+    means = (r.groupby("n_train")["score"].mean() for _, r in results.runs.groupby("label_noise"))
+    assert_lines(panel, *means)
+    for axes in panel, results.map("train_rows", "label_noise").axes[0]:
+        assert [text.get_text() for text in axes.get_xticklabels()] == ["10", "50", "all"]
+
+
 def test_an_outcome_on_x_gives_a_dot_for_each_run(grid):
     lines = data_lines(grid.plot("train_loss", "val_loss", ax=Figure().subplots()).axes[0])
     assert {line.get_linestyle() for line in lines} == {"None"}

@@ -9,7 +9,7 @@ import pandas as pd
 from fastnet.analysis.reader import Reader
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.wording import joined
-from fastnet.store.schema import SCHEMAS
+from fastnet.store.schema import PROBES, SCHEMAS
 
 LOGGED = {
     name: table
@@ -29,7 +29,7 @@ def table_of(results: Reader, name: str, within_runs: bool) -> str:
     if isinstance(name, str) and name in LOGGED:
         return LOGGED[name]
     if name in (probes := _probe_names(results)):
-        return "probes"
+        return PROBES
     if is_final:
         raise InputError(
             f"{name} is known only at the end of a run, not by step or layer. "
@@ -40,13 +40,11 @@ def table_of(results: Reader, name: str, within_runs: bool) -> str:
 
 
 def _probe_names(results: Reader) -> list[str]:
-    return (
-        results.read("probes", ["probe"])["probe"].unique().tolist() if "probes" in SCHEMAS else []
-    )
+    return results.read(PROBES, ["probe"])["probe"].unique().tolist()
 
 
 def has_layers(results: Reader, name: str, table: str) -> bool:
-    return table == "layers" or (table == "probes" and "layer" in read(results, name, table))
+    return table == "layers" or (table == PROBES and "layer" in read(results, name, table))
 
 
 def read(results: Reader, name: str, table: str, step: int | None = None) -> pd.DataFrame:
@@ -54,7 +52,7 @@ def read(results: Reader, name: str, table: str, step: int | None = None) -> pd.
     if table == "runs":
         values = results.runs[name].to_numpy(float, na_value=np.nan)
         rows = pd.DataFrame({"run": np.arange(len(values)), "value": values})
-    elif table == "probes":
+    elif table == PROBES:
         rows = results.read(table, ["step", "layer", "probe", "value"], step)
         rows = rows[rows.pop("probe") == name]
         by_layer = rows["layer"].notna()
