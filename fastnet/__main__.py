@@ -12,6 +12,8 @@ COMMANDS = {
     "figures": "redraw a result folder's figures",
     "report": "print the findings, and write them as one HTML page",
     "cure": "find and test the changes that make failed networks learn",
+    "fit": "find a good network for a table, and save it",
+    "predict": "apply a saved network to a file",
 }
 
 

@@ -24,7 +24,7 @@ def numbered_rows(n=1200, shares=(0.6, 0.3, 0.1)):
 
 def split_of(data, seed=0, **treatment):
     dataset = load_dataset(data, standardize=False, split_seed=seed)
-    return dataset.split(0, "float64", Treatment(**treatment))
+    return dataset.treated(0, "float64", Treatment(**treatment))
 
 
 def test_fewer_rows_lie_inside_more_and_keep_the_shares_of_the_classes():
@@ -40,7 +40,7 @@ def test_fewer_rows_lie_inside_more_and_keep_the_shares_of_the_classes():
 
 
 def test_the_preparation_is_fitted_on_the_rows_that_train():
-    train = load_dataset("wine").split(0, "float64", Treatment(train_rows=20)).train
+    train = load_dataset("wine").treated(0, "float64", Treatment(train_rows=20)).train
     np.testing.assert_allclose(train.x.mean(axis=0), 0, atol=1e-12)
     np.testing.assert_allclose(train.x.std(axis=0), 1)
 

@@ -29,17 +29,21 @@ def read_file(path: Path, options: ReadOptions) -> Examples:
     return _read_npz(path, options) if table is None else examples_from_table(table, options)
 
 
-def _read_npz(path: Path, options: ReadOptions) -> Examples:
-    """A pair of arrays under customary names, or one vector for each column."""
-    from fastnet.data.read.frames import table_in_memory  # pandas is slow to import
-
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         with np.load(path, allow_pickle=False) as archive:
-            arrays = dict(archive)
+            return dict(archive)
     except (ValueError, MemoryError) as error:
         raise InputError(
             f"Could not read {path}: {error}. Save plain arrays of numbers or strings in it."
         ) from None
+
+
+def _read_npz(path: Path, options: ReadOptions) -> Examples:
+    """A pair of arrays under customary names, or one vector for each column."""
+    from fastnet.data.read.frames import table_in_memory  # pandas is slow to import
+
+    arrays = read_arrays(path)
     names = {key(name): name for name in arrays}
     wanted = [key(name) for name in options.roles.target or ()]
     shapes = {array.shape for array in arrays.values()}

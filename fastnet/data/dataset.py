@@ -10,15 +10,16 @@ from numpy.typing import DTypeLike
 from fastnet.data import tasks
 from fastnet.data.cautions import doubt_about_task, find_warnings
 from fastnet.data.description import describe
-from fastnet.data.encoding import Encoder, bin_edges, mean_and_std, training_levels
+from fastnet.data.encoding import Encoder, bin_edges, column_statistics, training_levels
 from fastnet.data.examples import Examples, Features, Numbered, ReadOptions, Roles, Sources
 from fastnet.data.far_out import Fence, fences_for
 from fastnet.data.fingerprint import fingerprint
 from fastnet.data.partition import partition
 from fastnet.data.preparation import Preparation
+from fastnet.data.prepared import PreparedRows
 from fastnet.data.read.limits import check_shape
 from fastnet.data.sources import read_source, source_name
-from fastnet.data.splits import Assignment, Shape
+from fastnet.data.splits import TEST, TRAIN, Assignment, Shape
 from fastnet.data.treatment import UNTREATED, Treatment, first_rows, with_wrong_labels
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import quoted
@@ -83,6 +84,19 @@ class Dataset:
         seed = self.settings["split_seed"] or self._seed
         return replace(self, settings=self.settings | {"split_seed": seed}) if seed else self
 
+    def without_validation(self, keeps_test: bool) -> "Dataset":
+        """These data as one fold, in which the validation rows train too."""
+        (data, val, test), parts = self._sources, self._assignment.parts
+        parts = np.where((parts == TEST) & keeps_test, TEST, TRAIN)
+        if val:
+            data, parts = data.followed_by(val), np.append(parts, np.full(len(val.y), TRAIN))
+        return replace(
+            self,
+            settings=self.settings | {"folds": None},
+            _sources=Sources(data, None, test),
+            _assignment=Assignment(parts),
+        )
+
     def describe(self) -> str:
         """What was read and how it is split, as a sweep prints it."""
         counts = self._unfitted.class_counts(self._sources.data.y)
@@ -90,17 +104,17 @@ class Dataset:
             self.name, self._examples, self.settings, self._shapes, counts, self.warnings
         )
 
-    def split(self, fold: int, dtype: DTypeLike, treatment: Treatment = UNTREATED) -> Split:
+    def split(self, fold: int, dtype: DTypeLike) -> Split:
         """One fold's arrays, prepared by rules that are fitted on its training rows.
 
         Args:
             fold: From 0 to `n_folds - 1`.
             dtype: Of the arrays: float32 or float64.
-            treatment: A run's `train_rows`, `label_noise` and `bins`.
 
         Returns:
             `train`, `val` and `test`, each with `x` and `y` or None, and the `preparation` that
-            turns new rows into such inputs.
+            turns new rows into such inputs. They suit a bare `Network`; a sweep's refuses them, as it
+            prepares its rows itself.
 
         >>> train, val, test, preparation = load_dataset("wine").split(0, "float32")
         >>> train.x.shape, val.x.shape, test
@@ -108,6 +122,15 @@ class Dataset:
         >>> preparation.classes
         [0, 1, 2]
         """
+        train, val, test, preparation = self.treated(fold, dtype, UNTREATED)
+
+        def marked(rows: Rows) -> Rows:
+            return Rows(rows.x.view(PreparedRows), rows.y)
+
+        return Split(marked(train), val and marked(val), test and marked(test), preparation)
+
+    def treated(self, fold: int, dtype: DTypeLike, treatment: Treatment) -> Split:
+        """The split that a run with this treatment gets."""
         train, *held_out = self._parts(fold, treatment)
         standardize, fences = self.settings["standardize"], self._fitted_fences(train)
         full_scale = self._examples.full_scale
@@ -121,7 +144,7 @@ class Dataset:
             train = train._replace(y=y)
         fitted = replace(self._unfitted, n_features=encoder.n_features, encoder=encoder)
         if standardize and self.task == "regression":
-            mean, std = mean_and_std(train.y, train.rows)
+            mean, std, _ = column_statistics(train.y, train.rows)
             scale = np.where(std > 0, std, 1)
             fitted = replace(fitted, target_offset=mean.tolist(), target_scale=scale.tolist())
 
@@ -296,6 +319,8 @@ def _read(asked: dict[str, Any]) -> tuple[Examples, Sources, Preparation]:
     classes = tasks.find_classes(examples.y, task)
     n_outputs = len(classes or ()) if task == "multiclass" else tasks.shape_of(examples.y)[1]
     unfitted = Preparation(task, 0, n_outputs, classes, examples.schema)
+    if len(names := examples.roles.target or ()) == (1 if task == "multiclass" else n_outputs):
+        unfitted = replace(unfitted, target_names=list(names))
 
     def numbered(source: Examples) -> Numbered:
         return Numbered(source.features, unfitted.numbered(source.y))

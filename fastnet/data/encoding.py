@@ -16,6 +16,7 @@ from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.errors import InputError
 
 MISSING_LEVEL = ""
+FAR_REACHES = 2
 
 
 def _take(
@@ -28,11 +29,12 @@ def _take(
     return block
 
 
-def mean_and_std(
+def column_statistics(
     numbers: np.ndarray, rows: np.ndarray, fences: Sequence[Fence] = ()
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and standard deviation over `rows`, with gaps counted at the mean.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's mean, standard deviation and reach over `rows`, with gaps at the mean.
 
+    The reach is the farthest distance from the mean, rounded up so that it gives no cell away.
     A constant column's deviation is exactly 0. Columns are taken relative to their largest value,
     so that squares of 1e-200 and 1e200 survive.
     """
@@ -65,7 +67,9 @@ def mean_and_std(
     std = unit * np.sqrt(squares / len(rows))
     if not np.isfinite(mean + std).all():
         raise InputError("The data hold numbers too near 1e308 to be averaged. Rescale them.")
-    return mean, std
+    with np.errstate(all="ignore"):
+        reach = 2 ** np.ceil(np.log2(np.maximum(high - mean, mean - low)))
+    return mean, std, np.where(varies & np.isfinite(reach), reach, 0)
 
 
 def training_levels(text: Categories, rows: np.ndarray) -> list[str]:
@@ -103,6 +107,7 @@ class Encoder:
     levels: list[list[str]]
     fences: list[Fence] = field(default_factory=list)
     edges: list[np.ndarray] = field(default_factory=list)  # by column of numbers
+    reach: np.ndarray | None = None  # of the training rows, about `fill`; 0 where it means nothing
 
     @classmethod
     def fit(
@@ -117,15 +122,33 @@ class Encoder:
         zeros = np.zeros(features.numbers.shape[1])
         if full_scale:
             return cls(zeros, zeros, zeros + (full_scale if standardize else 1), levels)
-        mean, std = mean_and_std(features.numbers, rows, fences)
+        mean, std, reach = column_statistics(features.numbers, rows, fences)
         if not standardize:
-            return cls(mean, zeros, zeros + 1, levels)
-        return cls(mean, mean, std, levels, fences)
+            return cls(mean, zeros, zeros + 1, levels, reach=reach)
+        return cls(mean, mean, std, levels, fences, reach=reach)
 
     @property
     def n_features(self) -> int:
         n_bins = sum(len(edges) - 1 for edges in self.edges)
         return len(self.fill) + sum(map(len, self.levels)) + n_bins
+
+    @property
+    def changes_nothing(self) -> bool:
+        return not (self.levels or self.edges or self.offset.any() or (self.scale != 1).any())
+
+    def far_outside(self, numbers: np.ndarray) -> dict[int, np.ndarray]:
+        """By column, the cells far beyond the training rows' that no fence replaces."""
+        if self.reach is None:
+            return {}
+        limits = np.where(self.reach > 0, FAR_REACHES * self.reach, np.inf)
+        limits[[fence.column for fence in self.fences]] = np.inf
+        is_far = np.zeros(len(limits), bool)
+        for part in blocks(*numbers.shape):
+            is_far |= (abs(numbers[part] - self.fill) > limits).any(axis=0)
+        return {
+            k: numbers[abs(numbers[:, k] - self.fill[k]) > limits[k], k]
+            for k in np.flatnonzero(is_far).tolist()
+        }
 
     def _write_bins(self, block: np.ndarray, x: np.ndarray) -> None:
         end = self.n_features
@@ -164,6 +187,7 @@ class Encoder:
     def to_json(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("fill", "offset", "scale")}
         edges = [edges.tolist() for edges in self.edges]
+        arrays["reach"] = None if self.reach is None else self.reach.tolist()
         return {**arrays, "levels": self.levels, "fences": self.fences, "edges": edges}
 
     @classmethod
@@ -183,4 +207,6 @@ class Encoder:
         edges = [finite_numbers(e, len(e) or 1, "the bins") for e in record.get("edges", ())]
         require(len(edges) in (0, len(fill)), "the bins do not match the columns")
         require(all((np.diff(e) > 0).all() for e in edges), "the bins are out of order")
-        return cls(fill, offset, scale, levels, fences, edges)
+        reach = record.get("reach")
+        reach = None if reach is None else finite_numbers(reach, len(fill), "reach")
+        return cls(fill, offset, scale, levels, fences, edges, reach)

@@ -147,6 +147,11 @@ class Numbered(NamedTuple):
     features: Features
     y: np.ndarray
 
+    def followed_by(self, other: "Numbered") -> "Numbered":
+        numbers = np.concatenate([self.features.numbers, other.features.numbers])
+        texts = list(map(Categories.followed_by, self.features.texts, other.features.texts))
+        return Numbered(Features(numbers, texts), np.concatenate([self.y, other.y]))
+
 
 class Sources(NamedTuple):
     """The rows of `data`, and those of `val_data` and `test_data` where there are any."""

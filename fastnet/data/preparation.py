@@ -14,6 +14,7 @@ from fastnet.data.encoding import Encoder
 from fastnet.data.examples import Features, Schema
 from fastnet.data.far_out import Fence, far_out_cells
 from fastnet.data.levels import warn_of_unseen
+from fastnet.data.prepared import PreparedRows
 from fastnet.data.read.arrays import (
     REAL_KINDS,
     as_array,
@@ -27,7 +28,7 @@ from fastnet.data.read.categories import Categories
 from fastnet.data.read.decoding import Decoding
 from fastnet.data.read.spelling import Spelling, key
 from fastnet.plumbing.errors import InputError
-from fastnet.plumbing.wording import counted, listed, quoted
+from fastnet.plumbing.wording import counted, joined, listed, quoted
 from fastnet.settings.table import TASKS
 
 FORMAT = 2  # each has only added fields, so earlier ones are read as they are
@@ -46,6 +47,7 @@ class Preparation:
     target_offset: list[float] | None = None
     target_scale: list[float] | None = None
     columns: list[str] | None = None  # of the DataFrame that a bare network was fitted on
+    target_names: list[str] | None = None
 
     @classmethod
     def bare(
@@ -69,13 +71,31 @@ class Preparation:
         names = _names(x) if is_frame(x) and not (self.schema or self.columns) else []
         return replace(self, columns=names) if 0 < len(names) == len(set(names)) else self
 
+    @property
+    def expected(self) -> Schema:
+        """The columns of new rows."""
+        if self.columns:
+            return Schema(self.columns, [], self.columns, True, len(self.columns))
+        return self.schema or Schema.positional(self.n_features)
+
+    @property
+    def targets_named(self) -> list[str]:
+        return self.target_names or list(map(str, range(self.n_outputs)))
+
     def features(self, raw: Any, dtype: DTypeLike) -> np.ndarray:
         """The inputs for rows or a file's path: (n, n_features), C-contiguous and finite."""
         if self.schema is None or self.encoder is None:
+            if _is_from_file(raw):
+                raw = _parse_features(raw, self.expected, []).numbers
             return narrowed(self._bare_features(raw), dtype, "x")
+        if isinstance(raw, PreparedRows) and not self.encoder.changes_nothing:
+            raise InputError(
+                "These rows are prepared already, by split() or prepare(), and this network would "
+                "scale them again. Give it the rows as they were in the data."
+            )
         features = _parse_features(raw, self.schema, self.encoder.levels)
         warn_of_unseen(features, self.schema.texts, self.encoder.levels)
-        _warn_of_far_out(features.numbers, self.schema.numbers, self.encoder.fences)
+        _warn_of_far_out(features.numbers, self.schema.numbers, self.encoder)
         return self.encoder.apply(features, np.arange(len(features.numbers)), dtype)
 
     def _bare_features(self, raw: Any) -> np.ndarray:
@@ -207,6 +227,9 @@ class Preparation:
             n_classes = n_outputs if task == "multiclass" else 2
             is_sound = isinstance(classes, list) and len(classes) == len(set(classes)) == n_classes
             require(is_sound, f"classes is not a list of {n_classes:,} distinct labels")
+        if self.target_names is not None:
+            n_names = len(distinct_words(self.target_names, "target_names"))
+            require(n_names == (1 if task == "multiclass" else n_outputs), "a target has no name")
         if self.target_offset is not None or self.target_scale is not None:
             require(task == "regression", "classes have a target_scale")
             finite_numbers(self.target_offset, n_outputs, "target_offset")
@@ -226,12 +249,27 @@ def _require_finite_outputs(outputs: np.ndarray) -> None:
     )
 
 
-def _warn_of_far_out(numbers: np.ndarray, names: list[str], fences: list[Fence]) -> None:
-    if found := far_out_cells([numbers], names, fences):
+def _warn_of_far_out(numbers: np.ndarray, names: list[str], encoder: Encoder) -> None:
+    if found := far_out_cells([numbers], names, encoder.fences):
         warnings.warn(
             f"Far-out cells are replaced, as they were in training: {found}.",
             stacklevel=6,  # the caller of Network.predict
         )
+    if outside := encoder.far_outside(numbers):
+        found = joined(
+            f"{quoted(names[k])} ({counted(len(cells), 'cell')}, such as {cells[0]:.9g}, where "
+            f"training had a mean of {encoder.fill[k]:.3g})"
+            for k, cells in outside.items()
+        )
+        warnings.warn(
+            f"Values lie far outside the training range: {found}. The predictions for those rows "
+            "may be wild. Check the units.",
+            stacklevel=6,
+        )
+
+
+def _is_from_file(raw: Any) -> bool:
+    return isinstance(raw, str | os.PathLike) or hasattr(raw, "decimal_marks")  # a path, or a Table
 
 
 def _names(frame: Any) -> list[str]:
@@ -239,8 +277,12 @@ def _names(frame: Any) -> list[str]:
 
 
 def _parse_features(raw: Any, schema: Schema, levels: list[list[str]]) -> Features:
-    is_path = isinstance(raw, str | os.PathLike)
-    if not is_path and not is_frame(raw):
+    # The readers bring pandas and pyarrow, which are slow to import.
+    if isinstance(raw, str | os.PathLike):
+        from fastnet.data.new_rows import read_new_rows
+
+        raw = read_new_rows(raw, schema)
+    if not _is_from_file(raw) and not is_frame(raw):
         raw = as_array(raw, "x")
         if raw.ndim == 1 and len(schema.used) > 1:
             raise InputError(f"x has shape {raw.shape}, not (samples, columns). For one, pass [x].")
@@ -248,15 +290,10 @@ def _parse_features(raw: Any, schema: Schema, levels: list[list[str]]) -> Featur
         if raw.dtype.kind in REAL_KINDS and raw.shape[1] == len(schema.numbers) == len(schema.used):
             require_finite(raw, "x", allow_gaps=True)
             return Features(raw, [])
-    # These bring pandas and pyarrow, which are slow to import.
-    from fastnet.data.read.files import read_rows
     from fastnet.data.read.frames import table_in_memory
     from fastnet.data.table_features import features_like
 
-    if is_path:
-        table = read_rows(raw, schema.used, schema.texts, Decoding(schema.text_encoding))
-    else:
-        table = table_in_memory(raw, "x")
+    table = raw if _is_from_file(raw) else table_in_memory(raw, "x")
     return features_like(table, schema, levels)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnet.data.encoding import mean_and_std
+from fastnet.data.encoding import column_statistics
 from fastnet.data.examples import blocks
 from fastnet.plumbing.aligned import aligned_zeros
 
@@ -16,7 +16,7 @@ class Scaling(NamedTuple):
     @classmethod
     def fit(cls, values: np.ndarray, weights: np.ndarray | None, constant: float) -> "Scaling":
         """constant: the scale of a constant column; inf turns it into 0 for any input."""
-        mean, std = mean_and_std(values, np.arange(len(values)))
+        mean, std, _ = column_statistics(values, np.arange(len(values)))
         if weights is not None:  # on standardised values, whose squares cannot overflow
             shares, unit = weights / weights.sum(), np.where(std > 0, std, 1)
             parts = list(blocks(*values.shape))

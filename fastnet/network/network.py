@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from fastnet.data.dataset import Rows, Split
 from fastnet.data.preparation import Preparation
+from fastnet.data.prepared import PreparedRows
 from fastnet.kernels.layout import Parameters
 from fastnet.network import saving
 from fastnet.network.history import History
@@ -181,7 +182,9 @@ class Network:
         >>> Network([2, 1]).prepare([[1, 2]])
         array([[1., 2.]], dtype=float32)
         """
-        return self._prepared().features(x, self._stack.layout.dtype)
+        preparation = self._prepared()
+        features = preparation.features(x, self._stack.layout.dtype)
+        return features.view(PreparedRows) if preparation.encoder else features
 
     def forward(self, x: ArrayLike) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Every layer's z = W h + b and its activation, each (samples, units), in evaluation mode.

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fastnet.catalogue.inits import drawn_elsewhere
-from fastnet.data.dataset import Dataset, load_dataset
+from fastnet.data.dataset import Dataset, Split, load_dataset
 from fastnet.data.preparation import Preparation
 from fastnet.data.treatment import Treatment
 from fastnet.kernels.records import PRUNED
@@ -72,9 +72,13 @@ class StoredRun:
 
     def retrained(self, step: int | None, given: Mapping[str, Any]) -> Network:
         row, dataset = recovered(self.row, self.sweeps, given)
-        model = self.model | {"init": row["init"]}
-        network = Network(self.sizes, task=row["task"], seed=row["seed"], **model)
-        split = dataset.split(row["fold"] or 0, row["dtype"], Treatment.of(row))
+        split = dataset.treated(row["fold"] or 0, row["dtype"], Treatment.of(row))
+        return self.trained_on(split, step, row["init"])
+
+    def trained_on(self, split: Split, step: int | None, init: Any) -> Network:
+        """init: as `recovered` gives it."""
+        row, sizes = self.row, (split.preparation.n_features, *self.sizes[1:])
+        network = Network(sizes, task=row["task"], seed=row["seed"], **self.model | {"init": init})
         fit_prepared(network, split, self._training_until(step))
         return network
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import IO, TypeVar
 from uuid import uuid4
 
+from fastnet.plumbing.errors import InputError
+
 T = TypeVar("T")
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.draft")
 PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)  # seconds between tries to rename
@@ -55,3 +57,14 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def refuse_to_replace(out: Path, *inputs: object) -> None:
+    """Check, before any work, that a command can write `out` and would lose none of its input."""
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Give the name of a file.")
+    paths = (Path(given).expanduser() for given in inputs if isinstance(given, str | os.PathLike))
+    if out.exists() and any(path.exists() and out.samefile(path) for path in paths):
+        raise InputError(f"{out} is one of this command's inputs. Give another name to write to.")
+    if not (parent := next(p for p in out.absolute().parents if p.exists())).is_dir():
+        raise InputError(f"{parent} is a file, so {out} cannot be written. Give another path.")

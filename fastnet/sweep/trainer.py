@@ -33,7 +33,7 @@ class Fold:
     """One split under one treatment and in one dtype, ready to be scored on."""
 
     def __init__(self, dataset: Dataset, number: int, dtype: str, treatment: Treatment) -> None:
-        split = dataset.split(number, dtype, treatment)
+        split = dataset.treated(number, dtype, treatment)
         parts = {"train": split.train, "val": split.val, "test": split.test}
         self.dataset, self.number, self.train = dataset, number, split.train
         self.preparation, self.treatment = split.preparation, treatment

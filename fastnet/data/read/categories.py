@@ -26,3 +26,9 @@ class Categories(NamedTuple):
         renumbered = np.full(len(self.levels) + 1, -1)
         renumbered[present] = np.arange(len(present))
         return Categories(renumbered[codes], [self.levels[i] for i in present], self.spelling)
+
+    def followed_by(self, other: "Categories") -> "Categories":
+        levels = dict(zip(other.names, other.levels)) | dict(zip(self.names, self.levels))
+        places = {name: place for place, name in enumerate(sorted(levels))}
+        codes = [np.array([*map(places.get, part.names), -1])[part.codes] for part in (self, other)]
+        return Categories(np.concatenate(codes), [levels[name] for name in places], self.spelling)

@@ -25,23 +25,6 @@ UNREAD_FORMATS = {  # by their first bytes, less any white space
 }
 
 
-def read_rows(
-    given: str | os.PathLike[str],
-    wanted: Sequence[str],
-    verbatim: Sequence[str],
-    decoding: Decoding,
-) -> Table:
-    """A file of rows to predict on."""
-    path = Path(given).expanduser()
-    with reading(path):
-        if not path.is_file():
-            raise InputError(f"There is no file {path}. Check the path, or pass the rows.")
-        table = read_table(path, wanted, verbatim, decoding)
-    if table is None:
-        raise InputError(f"{path} holds arrays. Load it with numpy.load, and pass the array.")
-    return table
-
-
 def read_table(
     path: Path, wanted: Sequence[str], verbatim: Sequence[str], decoding: Decoding
 ) -> Table | None:

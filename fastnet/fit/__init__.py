@@ -1,0 +1,1 @@
+"""The command that goes from a table to a saved network."""

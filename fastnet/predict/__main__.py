@@ -1,0 +1,5 @@
+import sys
+
+from fastnet.predict.cli import main
+
+sys.exit(main())
