@@ -8,6 +8,7 @@ from fastnet.plumbing.version import __version__ as __version__
 if TYPE_CHECKING:
     from fastnet.data.dataset import load_dataset
     from fastnet.estimators import MLPClassifier, MLPRegressor
+    from fastnet.finding import find_network
     from fastnet.network.network import Network
     from fastnet.plumbing.errors import InputError
     from fastnet.results import Results, load, run_sweep
@@ -21,6 +22,7 @@ __all__ = [
     "Network",
     "Results",
     "find_limit",
+    "find_network",
     "load",
     "load_dataset",
     "run_sweep",
@@ -35,6 +37,7 @@ _HOMES = {
     "Network": "network.network",
     "Results": "results",
     "find_limit": "search.limits",
+    "find_network": "finding",
     "load": "results",
     "load_dataset": "data.dataset",
     "run_sweep": "results",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from fastnet.network.network import Network
+    from fastnet.search.assessment import Assessment
     from fastnet.search.cure import Cure
 
 PathLike = str | os.PathLike[str]
@@ -30,6 +31,8 @@ class Results(Reader):
     >>> fastnet.run_sweep(depth=[1, 2], steps=10, quiet=True)
     <Results: 6 runs of 2 configurations on digits; varying depth>
     """
+
+    assessment: "Assessment | None" = None  # of the network that `find_network` returned with them
 
     def network(self, run_id: str, step: int | None = None, **given: Any) -> "Network":
         """That run's network. It takes raw rows, as the sweep's data were.
@@ -50,6 +53,22 @@ class Results(Reader):
         from fastnet.sweep.recall import recall  # reading alone need not wait for Numba
 
         return recall(row, self.source, step, given)
+
+    def best_network(self, **given: Any) -> "Network":
+        """The winning configuration, trained on the training and validation rows together.
+
+        With `patience`, it trains for the median of its runs' best steps. Test rows stay out.
+
+        Args:
+            given: What a folder cannot hold, as for `network`.
+
+        >>> results = fastnet.run_sweep(data="moons", depth=[0, 2], quiet=True)
+        >>> results.best_network().sizes
+        (2, 64, 64, 1)
+        """
+        from fastnet.search.winner import Winner
+
+        return Winner(self, given).trained()[0]
 
     def cure(
         self,

@@ -68,7 +68,7 @@ class Dataset:
 
     def __post_init__(self) -> None:
         self.task = self._unfitted.task
-        self.n_outputs = self._unfitted.n_outputs
+        self.n_outputs, self.columns = self._unfitted.n_outputs, self._examples.schema
         self.n_folds: int = self.settings["folds"] or 1
         self._measured: dict[tuple[int, Treatment], Shape] = {}
         self._shapes = [self.shape(fold) for fold in range(self.n_folds)]
@@ -113,8 +113,8 @@ class Dataset:
 
         Returns:
             `train`, `val` and `test`, each with `x` and `y` or None, and the `preparation` that
-            turns new rows into such inputs. They suit a bare `Network`; a sweep's refuses them, as it
-            prepares its rows itself.
+            turns new rows into such inputs. They suit a bare `Network`. A sweep's prepares its
+            rows itself, and refuses these.
 
         >>> train, val, test, preparation = load_dataset("wine").split(0, "float32")
         >>> train.x.shape, val.x.shape, test

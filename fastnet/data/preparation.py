@@ -12,7 +12,7 @@ from fastnet.data import tasks
 from fastnet.data.checks import distinct_words, finite_numbers, require
 from fastnet.data.encoding import Encoder
 from fastnet.data.examples import Features, Schema
-from fastnet.data.far_out import Fence, far_out_cells
+from fastnet.data.far_out import far_out_cells
 from fastnet.data.levels import warn_of_unseen
 from fastnet.data.prepared import PreparedRows
 from fastnet.data.read.arrays import (
@@ -25,7 +25,6 @@ from fastnet.data.read.arrays import (
     require_finite,
 )
 from fastnet.data.read.categories import Categories
-from fastnet.data.read.decoding import Decoding
 from fastnet.data.read.spelling import Spelling, key
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, joined, listed, quoted

@@ -167,13 +167,9 @@ class Network:
         return features
 
     def _outputs(self, preparation: Preparation, x: Any) -> np.ndarray:
-        """Logits, or quantities."""
-        outputs = self._stack.outputs(self._features(preparation, x))[0].T
-        if self._stack.layout.is_squared_error and preparation.task != "regression":
-            return as_logits(outputs, preparation.task)
-        return outputs
+        return outputs_of(self, self._features(preparation, x))
 
-    def prepare(self, x: ArrayLike) -> np.ndarray:
+    def prepare(self, x: Any) -> np.ndarray:
         """x as the first layer sees it. A sweep's network encodes, imputes and scales it.
 
         Args:
@@ -371,6 +367,19 @@ def _settings_for_fit(contents: Contents, given: dict[str, Any], has_val: bool) 
         forgotten.update(name for name, s in FIT_SETTINGS.items() if "optimizer" in s.follows)
     kept = {name: value for name, value in contents.training.items() if name not in forgotten}
     return override(kept, changes)
+
+
+def preparation_of(network: Network) -> Preparation:
+    return network._prepared()
+
+
+def outputs_of(network: Network, features: np.ndarray) -> np.ndarray:
+    """Logits, or quantities, for rows that are prepared already."""
+    stack = network._stack
+    outputs = stack.outputs(np.asarray(features))[0].T
+    if stack.layout.is_squared_error and (task := network._prepared().task) != "regression":
+        return as_logits(outputs, task)
+    return outputs
 
 
 def prepared_split(network: Network, x: Any, y: Any, validation: tuple[Any, Any] | None) -> Split:

@@ -75,20 +75,27 @@ class StoredRun:
         split = dataset.treated(row["fold"] or 0, row["dtype"], Treatment.of(row))
         return self.trained_on(split, step, row["init"])
 
-    def trained_on(self, split: Split, step: int | None, init: Any) -> Network:
+    def trained_on(
+        self, split: Split, step: int | None, init: Any, cores: int | None = None
+    ) -> Network:
         """init: as `recovered` gives it."""
         row, sizes = self.row, (split.preparation.n_features, *self.sizes[1:])
         network = Network(sizes, task=row["task"], seed=row["seed"], **self.model | {"init": init})
+        network.use_cores(cores)
         fit_prepared(network, split, self._training_until(step))
         return network
 
 
 def recovered(
-    row: Mapping[str, Any], sweeps: Sequence[Mapping[str, Any]], given: Mapping[str, Any]
+    row: Mapping[str, Any],
+    sweeps: Sequence[Mapping[str, Any]],
+    given: Mapping[str, Any],
+    dataset: Dataset | None = None,
 ) -> tuple[dict[str, Any], Dataset]:
     """The row with its data and the user's own functions in their places, and those data.
 
     given: what a folder cannot hold: arrays, a file that moved, a user's own init.
+    dataset: the run's, if it is still at hand.
     """
     for name in given.keys() - {*SOURCES, "init"}:
         raise unknown("argument", name, (*SOURCES, "init"))
@@ -98,13 +105,13 @@ def recovered(
             f"corrected ({corrections_for(row)}), so it cannot be repeated. Run its sweep again."
         )
     for name in SOURCES:
-        if row[name] == "arrays" and name not in given:
+        if row[name] == "arrays" and name not in given and not dataset:
             raise InputError(f"This run's {name} came from Python. Pass it again as {name}=...")
     if row["init_code"] and "init" not in given:
         raise InputError(f"This run used your own init. Pass it again as init={row['init']}.")
     row = {**row, **_where_the_data_are_now(row, sweeps), **given}
     try:
-        dataset = load_dataset(**parse_single({name: row[name] for name in DATA}, DATA))
+        dataset = dataset or load_dataset(**parse_single({name: row[name] for name in DATA}, DATA))
     except InputError as error:
         raise InputError(f"{error} If this run's data have moved, pass them as data=...") from None
     if dataset.fingerprint != row["data_fingerprint"]:

@@ -12,7 +12,7 @@ import pandas as pd
 from fastnet.data.new_rows import read_new_rows
 from fastnet.data.read.arrays import is_whole
 from fastnet.data.read.table import Column, Table
-from fastnet.network.network import Network
+from fastnet.network.network import Network, outputs_of, preparation_of
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import quoted
 
@@ -39,18 +39,20 @@ def predictions(
     encoding: str | None,
 ) -> pd.DataFrame:
     """A row for each of the file's, in its order."""
-    preparation = network._prepared()
+    preparation = preparation_of(network)
     if with_probabilities and preparation.task == "regression":
         raise InputError("A regression network gives no probabilities. Leave out --proba.")
     schema = preparation.expected
-    rows = read_new_rows(path, replace(schema, text_encoding=encoding or schema.text_encoding), keep)
+    rows = read_new_rows(
+        path, replace(schema, text_encoding=encoding or schema.text_encoding), keep
+    )
     kept = {}
     for name in keep:
         if not isinstance(rows, Table):
             raise InputError(f"{path} holds an array, with no columns to name. Leave out --keep.")
         kept[rows.find(name)] = _as_it_was(rows.columns[rows.find(name)])
 
-    outputs = network._outputs(preparation, rows)
+    outputs = outputs_of(network, network.prepare(rows))
     found, targets = preparation.predictions(outputs), preparation.targets_named
     columns = {"prediction": found} if found.ndim == 1 else _named("prediction", targets, found)
     if with_probabilities:

@@ -11,6 +11,7 @@ from fastnet.network.network import Network
 from fastnet.network.retrain import StoredRun, recovered
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed
+from fastnet.sweep.run import WORKERS
 
 
 class Winner:
@@ -33,8 +34,11 @@ class Winner:
         best_steps = runs["best_step"][runs["status"] != "diverged"].dropna()
         self.steps = int(median_high(best_steps)) if len(best_steps) else None
 
-    def trained(self, keeps_test: bool = True, workers: int | None = None) -> tuple[Network, Split]:
-        """On all the rows, with their right labels, whatever `train_rows` and `label_noise` were."""
+    def split(self, bins: int, keeps_test: bool = True) -> Split:
+        """All the rows with their right labels, whatever `train_rows` and `label_noise` were."""
         dataset = self.dataset.without_validation(keeps_test)
-        split = dataset.treated(0, self.row["dtype"], Treatment(bins=self.row["bins"]))
-        return self._run.trained_on(split, self.steps, self.row["init"], workers), split
+        return dataset.treated(0, self.row["dtype"], Treatment(bins=bins))
+
+    def trained(self, keeps_test: bool = True, workers: Any = None) -> tuple[Network, Split]:
+        split, cores = self.split(self.row["bins"], keeps_test), workers and WORKERS.parse(workers)
+        return self._run.trained_on(split, self.steps, self.row["init"], cores), split

@@ -40,6 +40,11 @@ def _parser() -> ArgumentParser:
     for flag, verb in ("--exclude", "take out of"), ("--include", "add to"):
         text = f"Partial settings to {verb} the grid, as '{{depth = 8, norm = \"batch\"}}'."
         add(flag, nargs="+", action="extend", metavar="POINT", help=text)
+    add_settings(parser)
+    return parser
+
+
+def add_settings(parser: ArgumentParser) -> None:
     groups = {s.group: None for s in SETTINGS.values()}
     sections = {group: parser.add_argument_group(group) for group in groups}
     for setting in SETTINGS.values():
@@ -51,7 +56,6 @@ def _parser() -> ArgumentParser:
             metavar="X",
             help=setting.help + default,
         )
-    return parser
 
 
 def _point(text: str) -> Any:
@@ -70,6 +74,11 @@ def _value(name: str, words: list[str]) -> Any:
     if name == "hidden":  # as in TOML: bare numbers are numbers, and in quotes they are networks
         return [int(word) if word.isdecimal() else word.strip('"') for word in words]
     return words if len(words) > 1 else words[0] if words else True
+
+
+def settings_in(flags: dict[str, Any]) -> dict[str, Any]:
+    names = *SETTINGS, "exclude", "include"
+    return {name: _value(name, flags[name]) for name in names if name in flags}
 
 
 def _list_runs(sweep: "Sweep") -> None:
@@ -95,11 +104,9 @@ def _list_runs(sweep: "Sweep") -> None:
 
 
 def _sweep(flags: dict[str, Any]) -> None:
-    from fastnet.sweep.request import IRREGULAR, parse_request
+    from fastnet.sweep.request import parse_request
 
-    settings = {
-        name: _value(name, flags[name]) for name in (*SETTINGS, *IRREGULAR) if name in flags
-    }
+    settings = settings_in(flags)
     file = flags["file"] or (None if settings else QUICK_START)
     request = parse_request(file, settings)
     out = flags.get("out") or Path(

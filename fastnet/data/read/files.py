@@ -1,6 +1,5 @@
 """One file -> a Table. Its first bytes tell the format, whatever its name says."""
 
-import os
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ import pyarrow as pa
 
 from fastnet.data.read.decoding import Decoding
 from fastnet.data.read.limits import check_bytes, check_shape
-from fastnet.data.read.streams import first_bytes, reading
+from fastnet.data.read.streams import first_bytes
 from fastnet.data.read.table import Table
 from fastnet.plumbing.errors import InputError
 

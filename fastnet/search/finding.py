@@ -1,0 +1,104 @@
+"""From a table to a network: a search, a score on rows that had no part in it, and a last fit."""
+
+import os
+import sys
+import textwrap
+from collections.abc import Mapping
+from typing import Any, TextIO, TypeVar
+
+from fastnet.analysis.reader import Reader
+from fastnet.diagnosis.changes import spell_changes
+from fastnet.diagnosis.scores import UNEVEN, evenness, usual_metrics
+from fastnet.network.network import Network
+from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.wording import counted, spell_score
+from fastnet.search.assessment import Assessment, assess
+from fastnet.search.space import space_for
+from fastnet.search.winner import Winner
+from fastnet.settings.config import is_left_out, override
+from fastnet.settings.parse import number
+from fastnet.settings.setting import Setting
+from fastnet.settings.table import DATA, RIVALS
+from fastnet.sweep.request import parse_request
+from fastnet.sweep.run import Sweep, dataset_for
+from fastnet.sweep.trainer import Trainer
+
+Kind = TypeVar("Kind", bound=Reader)
+BUDGET = Setting("budget", None, number(0, 1000, above=True), 1.0, "A factor on the search's work.")
+TEST_FRACTION = 0.2
+FOLDS, FEW_ROWS = 5, 4000  # one validation set of fewer rows would choose by luck
+METRIC_NAMES = {"r2": "R2", "auc": "AUC", "balanced_accuracy": "balanced accuracy"}
+WIDTH = 100
+
+
+def _say(text: str, file: TextIO | None) -> None:
+    if file:
+        print(textwrap.fill(text, WIDTH, subsequent_indent="  "), file=file, flush=True)
+
+
+def search(
+    settings: Mapping[str, Any],
+    budget: Any,
+    out: str | os.PathLike[str] | None,
+    workers: Any,
+    kind: type[Kind],
+    file: TextIO | None,
+) -> tuple[Kind, Winner, bool]:
+    """Also returns whether the test rows are the user's own. file: to print to; None is quiet."""
+    budget = BUDGET.parse(budget)
+    settings = {name: value for name, value in settings.items() if not is_left_out(name, value)}
+    data = {name: value for name, value in settings.items() if name in DATA}
+    dataset = dataset_for(parse_request(None, data))
+    shape, splitting = dataset.shape(0), {}
+    if not shape.n_val:
+        raise InputError("Validation rows choose the network, so val_fraction cannot be 0.")
+    if not (shape.n_test or "test_fraction" in data):
+        splitting["test_fraction"] = TEST_FRACTION
+    [validating] = (set().union(*ways) for ways in RIVALS if {"folds"} in ways)
+    if shape.n_train + shape.n_val < FEW_ROWS and not {*validating, "split_by"} & data.keys():
+        splitting["folds"] = FOLDS
+    if splitting:
+        dataset = dataset_for(parse_request(None, data | splitting))
+    request = parse_request(None, override(space_for(dataset, budget) | splitting, settings))
+    sweep = Sweep(request, out, workers, trainer=Trainer(dataset))
+    sweep.announce(file is None, file)
+    results = sweep.train(kind, quiet=file is None or sys.stderr is None)
+    given = {name: settings[name] for name in ("init",) if callable(settings.get(name))}
+    return results, Winner(results, given, dataset), shape.n_test > 0
+
+
+def _spelt(found: Assessment) -> str:
+    score, low, high, constant, linear = map(spell_score, found[1:6])
+    return (
+        f"Test {METRIC_NAMES[found.metric]}: {score}, on {counted(found.n_rows, 'row')} that "
+        f"neither trained nor chose it. On as many new rows, expect {low} to {high} nine times in "
+        f"ten. A constant scores {constant}{f', and a linear model {linear}' * bool(linear)}."
+    )
+
+
+def finished(
+    results: Reader, winner: Winner, keeps_test: bool, workers: Any, file: TextIO | None
+) -> tuple[Network, Assessment | None]:
+    """keeps_test: whether the test rows stay out of the network that is returned."""
+    best, n_tried = winner.summary, results.runs["config_id"].nunique()
+    chosen = spell_changes({name: winner.row[name] for name in results.axes if name in winner.row})
+    length = f", for {counted(winner.steps, 'step')}" if winner.steps is not None else ""
+    _say(f"Best of {counted(n_tried, 'configuration')}: {chosen or 'that one'}{length}.", file)
+    network, split = winner.trained(workers=workers)
+    metrics = usual_metrics(evenness(winner.runs).mean() < UNEVEN)
+    found = assess(network, split, winner.split(bins=0) if best["bins"] else split, metrics)
+    if found is None:
+        _say(
+            f"There are no test rows to score it on. Its {best['rank_by']} was "
+            f"{spell_score(best['score'])}, which flatters it, as those rows chose it. "
+            "For an honest score, sweep with --test-fraction 0.2.",
+            file,
+        )
+        return network, None
+    _say(_spelt(found), file)
+    if found.linear > found.high:
+        _say("The linear model is clearly better: raise --budget, or use that.", file)
+    if not keeps_test:
+        network, split = winner.trained(keeps_test, workers)
+        _say(f"It was then trained again, on all {counted(len(split.train.x), 'row')}.", file)
+    return network, found
