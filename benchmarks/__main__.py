@@ -78,7 +78,7 @@ def main():
             plot.draw(rows, picture)
             print(f"Plot: {picture}\n")
         if flags.write:
-            manual = DOCS / "performance.md"
+            [manual] = (p for p in DOCS.glob("*.md") if f"<!-- {name} -->" in p.read_text("utf-8"))
             manual.write_text(
                 with_section(manual.read_text("utf-8"), name, as_markdown(rows)), "utf-8"
             )

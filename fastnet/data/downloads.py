@@ -44,15 +44,22 @@ DOWNLOADS = {
 }
 
 
-def downloaded_folder(name: str) -> Path:
-    """A folder with the four IDX files of `name`."""
+def _cache(name: str) -> Path:
     from platformdirs import user_cache_path
 
-    download = DOWNLOADS[name]
-    cache = Path(os.environ.get("FASTNET_DATA_DIR") or user_cache_path("fastnet") / "data") / name
-    for folder in (download.installed, cache):
-        if folder and all((folder / file).is_file() for file in FILES):
-            return folder
+    return Path(os.environ.get("FASTNET_DATA_DIR") or user_cache_path("fastnet") / "data") / name
+
+
+def folder_at_hand(name: str) -> Path | None:
+    folders = filter(None, (DOWNLOADS[name].installed, _cache(name)))
+    return next((f for f in folders if all((f / file).is_file() for file in FILES)), None)
+
+
+def downloaded_folder(name: str) -> Path:
+    """A folder with the four IDX files of `name`."""
+    if folder := folder_at_hand(name):
+        return folder
+    download, cache = DOWNLOADS[name], _cache(name)
 
     import pooch
 
