@@ -1,248 +1,136 @@
-"""Random sound configurations with faults planted in them, labelled by experiment.
+"""python -m benchmarks.faults [--tuning] [--write]: how well verdicts, advice and cures do.
 
-The rules of `diagnosis/` and the search of `cure` are tuned on TUNING alone. MEASURING has other
-seeds, shapes and data, and gives the manual's figures: whoever tunes on it must draw a new one.
+Every label comes from training: with the advice, with the cure, or for five times the steps.
 """
 
-import warnings
-from collections.abc import Callable
-from functools import cache
+import sys
+from argparse import ArgumentParser
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-from sklearn import datasets
+import pandas as pd
 
-import fastnet
+from benchmarks import planting
+from benchmarks.planting import FAULTS, data_settings, mean_score, train
+from benchmarks.rows import as_markdown, verdict
+from experiments.__main__ import with_section
+from fastnet.diagnosis.changes import named_settings
+from fastnet.diagnosis.verdicts import LEARNED
 from fastnet.settings.config import override
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
-NEAR_PAR, NEAR_LINEAR = 0.07, 0.03  # how far below the data's best and linear scores is still sound
-HARM = 0.05  # that faults must do to the mean score, or they are drawn again
-SEEDS = [11, 12]
+MANUAL = Path(__file__).resolve().parent.parent / "docs" / "verdicts.md"
+CASES, CURES = 56, 32  # for each data set
+CHECKING_SEEDS = [21, 22, 23]  # which chose neither a sound configuration nor a cure
+NEAR, SOME_GAIN, LARGE_GAIN, FAR_BELOW = 0.05, 0.02, 0.05, 0.1
 
 
-def table(name, target, **settings):
-    return lambda: {"data": SHARED / "tables" / name, "target": target, **settings}
+class Labelled(NamedTuple):
+    runs: pd.DataFrame
+    cures: pd.DataFrame
 
 
-def made(maker, **options):
-    return lambda: {"data": maker(**options, random_state=0)}
+def _scores(results):
+    return results.runs["score"].clip(lower=-1)
 
 
-def built_in(name, **settings):
-    return lambda: {"data": name, **settings}
+def labelled_runs(suite, data, config):
+    """With each run's verdict, and its score after its `changes` and after more steps."""
+    results = train(suite, data, config)
+    [rank_by], runs = results.rank_by.values(), results.verdicts()
+    longer = train(suite, data, config | {"steps": 5 * config["steps"]})
+    runs["score"], runs["linear"] = _scores(results), results.runs[f"linear_{rank_by}"]
+    runs["gain"] = _scores(longer) - runs["score"]
+    runs["advised"] = [
+        mean_score(train(suite, data, override(config, changes), [seed])) if changes else score
+        for seed, changes, score in zip(results.runs["seed"], runs["changes"], runs["score"])
+    ]
+    return runs
 
 
-def small_mnist():
-    x, y = fastnet.load_dataset(SHARED / "mnist").split(0, "float32").val
-    pooled = x[:4000].reshape(-1, 14, 2, 14, 2).sum(axis=(2, 4)).reshape(-1, 196) * 255
-    return {"data": (pooled, y[:4000, 0].astype(int)), "task": "multiclass"}
-
-
-class Suite(NamedTuple):
-    seed: int
-    data: dict[str, Callable[[], dict]]
-    depths: tuple[int, ...]
-    widths: tuple[int, ...]
-    batches: tuple[int, ...]
-    steps: tuple[int, ...]
-
-
-RARE = {"n_informative": 5, "weights": [0.94], "n_clusters_per_class": 3, "class_sep": 1.3}
-LEAKS = ["UDI", "Product ID", "TWF", "HDF", "PWF", "OSF", "RNF"]
-TUNING = Suite(
-    seed=1,
-    data={
-        "digits": built_in("digits"),
-        "moons": built_in("moons"),
-        "spirals": built_in("spirals"),
-        "wine": built_in("wine"),
-        "diabetes": built_in("diabetes"),
-        "housing": table("housing.csv.gz", "median_house_value"),
-        "red wine": table("winequality-red.csv", "quality", task="regression"),
-        "sonar": table("sonar.csv", -1),
-        "friedman": made(datasets.make_friedman1, n_samples=3000, noise=1),
-        "rare": made(datasets.make_classification, n_samples=5000, n_features=12, **RARE),
-        "clusters": made(
-            datasets.make_classification, n_samples=4000, n_informative=8, n_classes=5
-        ),
-        "tags": made(datasets.make_multilabel_classification, n_samples=2000, length=100),
-    },
-    depths=(1, 2, 3, 4, 6),
-    widths=(16, 32, 64),
-    batches=(16, 32, 64),
-    steps=(500, 1000, 2000, 4000),
-)
-MEASURING = Suite(
-    seed=2,
-    data={
-        "ai4i": table("ai4i2020.csv", "Machine failure", drop=LEAKS),
-        "energy": table("ENB2012_data.xlsx", "Y2", drop="Y1"),
-        "auto-mpg": table("auto-mpg.data", 0, drop=8),
-        "breast_cancer": built_in("breast_cancer"),
-        "circles": built_in("circles"),
-        "small mnist": small_mnist,
-        "shells": made(datasets.make_gaussian_quantiles, n_samples=3000, n_features=6),
-    },
-    depths=(1, 2, 3, 5, 8),
-    widths=(24, 48, 96),
-    batches=(24, 48, 128),
-    steps=(700, 1500, 3000),
-)
-
-RATES = {"adam": 2e-3, "adamw": 2e-3, "rmsprop": 1e-3, "sgd": 0.06}
-RATES |= {"momentum": 0.012, "nesterov": 0.012}
-SMOOTH = ("tanh", "elu", "selu")
-
-
-def pick(rng, *options):
-    return options[rng.integers(len(options))]
-
-
-def between(rng, low, high):
-    """Uniform in the logarithm, to two digits."""
-    return float(f"{np.exp(rng.uniform(np.log(low), np.log(high))):.2g}")
-
-
-def draw_sound(rng, suite):
-    optimizer = pick(rng, "adam", "adam", "sgd", *RATES)
-    activation = pick(rng, "relu", "relu", "relu", "leaky_relu", "gelu", "silu", "tanh", *SMOOTH)
-    inits = ("lecun_normal", "xavier_uniform") if activation in SMOOTH else ("he_normal",) * 3
-    config = {
-        "depth": pick(rng, *suite.depths),
-        "width": pick(rng, *suite.widths),
-        "activation": activation,
-        "init": pick(rng, *inits, *inits, "he_uniform", "orthogonal", "torch_default"),
-        "norm": pick(rng, "none", "none", "none", "none", "batch", "layer"),
-        "optimizer": optimizer,
-        "lr": between(rng, RATES[optimizer] / 3, RATES[optimizer] * 3),
-        "batch_size": pick(rng, *suite.batches),
-        "steps": pick(rng, *suite.steps),
+def cured(suite, case):
+    """The cure of the worse of its runs, beside the sound configuration."""
+    results = train(suite, case.data, case.faulty)
+    source = data_settings(suite.data[case.data])["data"]
+    given = {"data": source} if isinstance(source, tuple) else {}
+    run_id = results.runs["run_id"][results.runs["score"].idxmin()]
+    cure = results.cure(run_id, workers=1, quiet=True, **given)
+    after, sound = (
+        mean_score(train(suite, case.data, config, CHECKING_SEEDS))
+        for config in (override(case.faulty, cure.changes), case.sound)
+    )
+    named = named_settings(cure.changes)
+    return {
+        "data": case.data,
+        "faults": case.faults,
+        "changes": cure.changes,
+        "shortfall": sound - after,
+        "n_runs": len(cure.tried),
+        "names_the_fault": len(named) == 1 and named[0] in FAULTS[case.faults[0]][0],
     }
-    extras = {"dropout": pick(rng, 0.05, 0.1, 0.2), "weight_decay": between(rng, 1e-5, 1e-3)}
-    extras |= {"schedule": pick(rng, "cosine", "linear"), "warmup": 50, "clip": pick(rng, 1, 5)}
-    extras |= {"residual": True, "bias_std": 0.1}
-    return config | {name: value for name, value in extras.items() if rng.random() < 0.15}
 
 
-def _narrow_layer(rng, sound):
-    widths = [sound["width"]] * max(sound["depth"], 2)
-    widths[rng.integers(len(widths))] = pick(rng, 1, 1, 2, 3)
-    return {"hidden": "-".join(map(str, widths))}
+def label(suite, n_cases=CASES, n_cures=CURES):
+    runs, cures, seen, counts = [], [], set(), Counter()
+    for case in planting.cases(suite, n_cases):
+        for config, faults in (case.sound, ()), (case.faulty, case.faults):
+            if (key := (case.data, repr(config))) not in seen:
+                seen.add(key)
+                facts = {"data": case.data, "n_faults": len(faults), "sound": case.sound_score}
+                runs.append(labelled_runs(suite, case.data, config).assign(**facts))
+        counts[case.data] += 1
+        if counts[case.data] <= n_cures:
+            cures.append(cured(suite, case))
+        print(f"{case.data}: {counts[case.data]} of {n_cases}", file=sys.stderr)
+    return Labelled(pd.concat(runs, ignore_index=True), pd.DataFrame(cures))
 
 
-def _decay(rng, sound):
-    low, high = (3, 100) if sound["optimizer"] == "adamw" else (0.03, 3)
-    return {"weight_decay": between(rng, low, high)}
+def _share(figure, hits, least=None, under=None):
+    target = f"{least:.0%} or more" if least else f"under {under:.0%}"
+    met = hits.mean() >= least if least else hits.mean() < under
+    measured = f"{hits.mean():.1%} ({hits.sum():,} of {len(hits):,})"
+    return {"figure": figure, "measured": measured, **verdict(target, met)}
 
 
-def _has_momentum(sound):
-    return sound["optimizer"] in ("momentum", "nesterov")
+def figures(runs, cures):
+    near = cures["shortfall"] <= NEAR
+    yield _share("Cures that come within 0.05 of the sound score", near, least=0.95)
+    median = cures["n_runs"].median()
+    cost = {"figure": "Runs that a cure trains, at the median", "measured": f"{median:g}"}
+    yield cost | verdict("under 100", median < 100)
+    alone = cures["names_the_fault"][cures["faults"].map(len) == 1]
+    yield _share("Cures of one fault that name its setting alone", alone, least=0.9)
+
+    one, faulty = runs[runs["n_faults"] == 1], runs[runs["n_faults"] > 0]
+    mended = one["advised"] >= one["sound"] - NEAR
+    yield _share("Runs with one fault that `changes` bring within 0.05", mended, least=0.8)
+    harmed = faulty["advised"] <= faulty["score"] - NEAR
+    yield _share("Faulty runs that `changes` make 0.05 worse", harmed, under=0.03)
+
+    healthy = runs[runs["verdict"] == "healthy"]
+    below = healthy["linear"] - healthy["score"] >= FAR_BELOW
+    yield _share("`healthy` runs 0.1 or more below a linear model", below, under=0.02)
+    alarms = runs["verdict"][(runs["n_faults"] == 0) & (runs["gain"] < SOME_GAIN)] != "healthy"
+    yield _share("Sound, finished runs with another verdict", alarms, under=0.05)
+
+    gains = runs["gain"][runs["verdict"] == "unfinished"] >= SOME_GAIN
+    yield _share("`unfinished` runs that gain 0.02 from five times the steps", gains, least=0.85)
+    gaining = runs["verdict"][runs["verdict"].isin(LEARNED) & (runs["gain"] >= LARGE_GAIN)]
+    called = gaining == "unfinished"
+    yield _share("Learning runs that gain 0.05 and are `unfinished`", called, least=0.7)
 
 
-# name: the settings that count as naming the fault, and the draw that plants it
-FAULTS = {
-    "high lr": ({"lr"}, lambda rng, s: {"lr": between(rng, 10 * s["lr"], 1000 * s["lr"])}),
-    "low lr": ({"lr"}, lambda rng, s: {"lr": between(rng, s["lr"] / 3000, s["lr"] / 15)}),
-    "init": ({"init"}, lambda rng, s: {"init": pick(rng, "zeros", "small_normal", "normal")}),
-    "small gain": ({"gain"}, lambda rng, s: {"gain": between(rng, 0.003, 0.4)}),
-    "large gain": ({"gain"}, lambda rng, s: {"gain": between(rng, 2.5, 50)}),
-    "bias_std": ({"bias_std"}, lambda rng, s: {"bias_std": between(rng, 2, 50)}),
-    "dropout": ({"dropout"}, lambda rng, s: {"dropout": pick(rng, 0.5, 0.7, 0.8, 0.9, 0.95)}),
-    "weight_decay": ({"weight_decay"}, _decay),
-    "batch norm": (
-        {"batch_size", "norm"},
-        lambda rng, s: {"norm": "batch", "batch_size": pick(rng, 2, 2, 3, 4)},
-    ),
-    "batch": ({"batch_size"}, lambda rng, s: {"batch_size": 2 if s["norm"] == "batch" else 1}),
-    "narrow layer": ({"hidden", "width"}, _narrow_layer),
-    "width": ({"hidden", "width"}, lambda rng, s: {"width": pick(rng, 1, 2, 3, 4)}),
-    "deep sigmoid": (
-        {"activation", "depth", "hidden"},
-        lambda rng, s: {"activation": "sigmoid", "depth": pick(rng, s["depth"], 5, 8, 12)},
-    ),
-    "deep residual": (
-        {"residual", "depth", "hidden"},
-        lambda rng, s: {"residual": True, "depth": pick(rng, 10, 16, 24)},
-    ),
-    "momentum": (
-        {"momentum"},
-        lambda rng, s: {"momentum": pick(rng, 0.99, 0.995, 0.999)} if _has_momentum(s) else None,
-    ),
-    "clip": ({"clip"}, lambda rng, s: {"clip": between(rng, 1e-9, 1e-2)}),
-    "warmup": ({"warmup"}, lambda rng, s: {"warmup": s["steps"] * pick(rng, 5, 30, 1000)}),
-    "total_steps": (
-        {"total_steps", "schedule"},
-        lambda rng, s: {
-            "schedule": s.get("schedule", "cosine"),
-            "total_steps": pick(rng, 3, 10, 40),
-        },
-    ),
-    "steps": ({"steps"}, lambda rng, s: {"steps": int(s["steps"] / between(rng, 6, 200))}),
-    "standardize": ({"standardize"}, lambda rng, s: {"standardize": False}),
-}
+def main():
+    parser = ArgumentParser("python -m benchmarks.faults", description=__doc__)
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--tuning", action="store_true", help="Use the set that may be tuned on.")
+    choice.add_argument("--write", action="store_true", help="Put the figures into docs/.")
+    flags = parser.parse_args()
+    table = as_markdown([*figures(*label(planting.TUNING if flags.tuning else planting.MEASURING))])
+    print(table)
+    if flags.write:
+        MANUAL.write_text(with_section(MANUAL.read_text("utf-8"), "faults", table), "utf-8")
 
 
-class Case(NamedTuple):
-    data: str
-    sound: dict
-    faults: tuple[str, ...]
-    faulty: dict
-    sound_score: float
-
-
-@cache
-def data_settings(load):
-    return load() | {"val_fraction": 0.25}
-
-
-def train(suite, data, config, seeds=SEEDS):
-    settings = data_settings(suite.data[data]) | config
-    with warnings.catch_warnings(action="ignore"):
-        return fastnet.run_sweep(**settings, seed=seeds, workers=1, quiet=True)
-
-
-def mean_score(results):
-    return results.runs["score"].clip(lower=-1).mean()
-
-
-def _sound_configurations(rng, suite, data, n):
-    """Random ones that come near the best of them, and near a linear model."""
-    drawn = [draw_sound(rng, suite) for _ in range(n)]
-    trained = [train(suite, data, config) for config in drawn]
-    scores = list(map(mean_score, trained))
-    linear = trained[0].runs["linear_" + trained[0].rank_by.popitem()[1]].mean()
-    least = max(np.quantile(scores, 0.9) - NEAR_PAR, linear - NEAR_LINEAR)
-    return [pair for pair in zip(drawn, scores) if pair[1] >= least]
-
-
-def _planted(rng, sound, n_faults):
-    """None where the faults drawn do not go together."""
-    faults = tuple(map(str, rng.choice(list(FAULTS), n_faults, replace=False)))
-    changes = [FAULTS[name][1](rng, sound) for name in faults]
-    named = [setting for name in faults for setting in FAULTS[name][0]]
-    if None in changes or len(named) > len(set(named)):
-        return None
-    faulty = sound
-    for change in changes:
-        faulty = override(faulty, change)
-    return faults, faulty
-
-
-def cases(suite, per_data):
-    """Half have one fault, and the others two or three."""
-    for number, data in enumerate(suite.data):
-        rng = np.random.default_rng([suite.seed, number])
-        sound_ones = _sound_configurations(rng, suite, data, per_data)
-        found = 0
-        while sound_ones and found < per_data:
-            sound, score = sound_ones[found % len(sound_ones)]
-            if planted := _planted(rng, sound, (1, 2, 1, 3)[found % 4]):
-                try:
-                    harmed = mean_score(train(suite, data, planted[1])) < score - HARM
-                except fastnet.InputError:  # such as batch norm on a batch of one
-                    continue
-                if harmed:
-                    found += 1
-                    yield Case(data, sound, *planted, score)
+if __name__ == "__main__":
+    main()

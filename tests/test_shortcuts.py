@@ -4,7 +4,6 @@ import pickle
 import threading
 import time
 import warnings
-import warnings
 
 import numba
 import numpy as np

@@ -19,7 +19,7 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, joined, spell
 from fastnet.settings.table import SETTINGS
 
-SIDE = ("lr", "edge", "config_id", "n_diverged", "n_runs")
+SIDE = ("lr", "edge", "config_id", "n_diverged", "n_pruned", "n_runs", "rungs_missed")
 
 
 def compare(
@@ -50,13 +50,16 @@ def compare(
         )
     table = table.join(_paired_scores(table, runs)).assign(baseline=table[f"baseline_{setting}"])
     table["n_pairs"] = table["n_pairs"].fillna(0).astype(int)
-    table["within_noise"] = table["lead"].fillna(0) == 0
+    table["further"] = _further(table)
+    table.loc[table["further"] != 0, ["difference", "low", "high"]] = np.nan
+    table["within_noise"] = (table["lead"].fillna(0) == 0) & (table["further"] == 0)
     table["lr_on_edge"] = (table["edge"] != "") | (table["baseline_edge"] != "")
     table["finding"] = [_finding(row, setting) for row in table.to_dict("records")]
     columns = [
         *(*fixed, setting, "baseline", "difference", "low", "high", "within_noise", "n_pairs"),
         *("score", "baseline_score", "lr", "baseline_lr", "lr_on_edge"),
-        *("n_diverged", "baseline_n_diverged", "rank_by", "finding"),
+        *("n_diverged", "baseline_n_diverged", "n_pruned", "baseline_n_pruned"),
+        *("rank_by", "finding"),
     ]
     table = table[list(dict.fromkeys(columns))]
     return table.sort_values(fixed, kind="stable", ignore_index=True)
@@ -117,9 +120,23 @@ def _paired_scores(table: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _further(table: pd.DataFrame) -> pd.Series:
+    """1 where halving let the value go further than the baseline, and -1 for the reverse.
+
+    Scores from different rungs do not compare, but any is better than to diverge.
+    """
+    further = np.sign(table["baseline_rungs_missed"] - table["rungs_missed"])
+    for side in "", "baseline_":
+        further = further.where(table[f"{side}n_diverged"] < table[f"{side}n_runs"], 0)
+    return further
+
+
 def _finding(row: dict[str, Any], setting: str) -> str:
     prefix = "" if setting == "length" else f"{setting} "
     value, baseline = prefix + spell(row[setting]), spell(row["baseline"])
+    if row["further"]:
+        relation, loser = ("above", baseline) if row["further"] > 0 else ("below", value)
+        return f"{value} ranks {relation} {baseline}, as halving stopped {loser} first."
     if not row["n_pairs"]:
         return f"{value} and {baseline} share no scored seed. Run both with the same seeds."
     if row["lead"]:
@@ -141,6 +158,8 @@ def _finding(row: dict[str, Any], setting: str) -> str:
     for name, side in ((spell(row[setting]), ""), (baseline, "baseline_")):
         if n_diverged := row[f"{side}n_diverged"]:
             sentences.append(f"With {name}, {n_diverged} of {row[f'{side}n_runs']} diverged.")
+        if n_pruned := row[f"{side}n_pruned"]:
+            sentences.append(f"With {name}, halving stopped {n_pruned} of {row[f'{side}n_runs']}.")
         if edge := row[f"{side}edge"]:
             rate = spell(row[f"{side}lr"])
             sentences.append(f"The best lr for {name}, {rate}, is on the edge: the {edge} tried.")

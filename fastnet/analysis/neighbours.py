@@ -9,29 +9,37 @@ import pandas as pd
 from fastnet.analysis.axes import CONFIGURATION, filled_out, find_axes, other_axes
 from fastnet.analysis.labels import Sweep
 from fastnet.analysis.summary import higher_is_better
+from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.diagnosis.advice import Better, Neighbours
 from fastnet.diagnosis.changes import SHAPE, Changes, spell_changes
 from fastnet.diagnosis.scores import CLEAR, SLIGHT, judged_scores, luck
 from fastnet.diagnosis.signs import HALF_WAY, SOME_SCORE
 from fastnet.diagnosis.symptoms import Settings
 from fastnet.plumbing.wording import spell_score
-from fastnet.settings.config import activations_of
-from fastnet.settings.table import SWEPT
+from fastnet.settings.config import activations_of, optimizer_of
+from fastnet.settings.table import CODES, OBJECTIVE, SWEPT
 from fastnet.store.schema import BASELINE_SCORES, SCORES
 
-SCORE_COLUMNS = (*SCORES, *BASELINE_SCORES, "n_train", "n_val")
+SCORE_COLUMNS = (*SCORES, *BASELINE_SCORES, *OBJECTIVE, "n_train", "n_val")
+EXPERIMENT = ("train_rows", "label_noise")  # they set the problem, so no advice may change them
 
 
-def settings_of(runs: pd.DataFrame) -> list[Settings]:
+def settings_of(runs: pd.DataFrame, sweeps: list[Sweep]) -> list[Settings]:
     """Each row's as plain Python: None for null, and whole numbers as such."""
     columns = {}
-    for name in (*CONFIGURATION, "standardize", "activation_code", "init_code"):
+    for name in (*CONFIGURATION, "standardize", *CODES):
         codes, values = pd.factorize(runs[name])
         if name in SWEPT and SWEPT[name].column is int:
             values = values.astype(int)
-        if name in ("activation", "init"):  # less the code that labels a function's version
+        if name in CODES.values():  # less the code that labels a function's version
             values = values.str.partition("#").get_level_values(0)
         columns[name] = np.array([*values.tolist(), None], object)[codes].tolist()
+    optimizers = list(zip(columns["optimizer"], columns["optimizer_code"]))
+    rules = {
+        key: OPTIMIZERS[key[0]] if not key[1] else optimizer_of(*key, sweeps)
+        for key in {*optimizers}
+    }
+    columns["rule"] = list(map(rules.get, optimizers))
     return [dict(zip(columns, row)) for row in zip(*columns.values())]
 
 
@@ -42,8 +50,9 @@ class Standings:
         self._runs, self.rank_by, self._sweeps = runs, rank_by, sweeps
         self._config, self.config_ids = pd.factorize(runs["config_id"])
         self._firsts = runs[~runs["config_id"].duplicated()].reset_index(drop=True)
-        self.settings = settings_of(self._firsts)
+        self.settings = settings_of(self._firsts, sweeps)
         self._scores = self.scores_of(runs)
+        self._is_pruned = (runs["status"] == "pruned").to_numpy()
         self._around: dict[int, Neighbours] = {}
 
     def scores_of(self, runs: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -58,7 +67,7 @@ class Standings:
             config = self.config_ids.get_indexer(rows["config_id"])
             return config * n_folds + rows["fold"].fillna(0).to_numpy()
 
-        seeds = pd.Series(self._scores["score"]).groupby(keys(self._runs))
+        seeds = pd.Series(self._scores["score"]).mask(self._is_pruned).groupby(keys(self._runs))
         return seeds.quantile(0.75, interpolation="higher").loc[keys(runs)].to_numpy()
 
     def around(self, config: int) -> Neighbours:
@@ -73,6 +82,7 @@ class Standings:
         means = pd.DataFrame(numbers).groupby(self._config).mean()
         means["ranked"] = self._runs[self.rank_by].groupby(self._config).mean()
         means["merit"] = means["ranked"] * (1 if higher_is_better(self.rank_by) else -1)
+        means.loc[np.unique(self._config[self._is_pruned]), "merit"] = -np.inf
         lead, linear_lead = means["score"] - means["chance"], means["linear"] - means["chance"]
         least = np.fmax(SOME_SCORE * linear_lead, luck(HALF_WAY, means["n_rows"].min()))
         means["learned"] = (lead >= least) & (means["loss"] < means["constant_loss"])
@@ -81,12 +91,17 @@ class Standings:
 
     @cached_property
     def lines(self) -> dict[str, dict[int, list["_Line"]]]:
-        """By setting and configuration: the lines along that setting that pass through it."""
+        """By setting and configuration: the lines along that setting that pass through it.
+
+        None has a pruned configuration, of which it is not known whether it would have learned.
+        """
         axes = find_axes(self._firsts)
         found: dict[str, dict[int, list[_Line]]] = {}
         columns = [name for name in self._firsts if name in (*CONFIGURATION, *axes, "n_features")]
         configs = self._firsts[columns].reset_index(names="config")
-        for axis in axes:
+        configs = configs.drop(np.unique(self._config[self._is_pruned]))
+        never = EXPERIMENT + OBJECTIVE * self.rank_by.endswith("loss")
+        for axis in (axis for axis in axes if axis not in never):
             rows = filled_out(configs, fixed := other_axes(axes, [axis]))
             groups = rows.groupby(fixed, dropna=False).indices.values() if fixed else [rows.index]
             numbers, through = rows["config"].to_numpy(), found.setdefault(axis, {})
@@ -115,6 +130,11 @@ class Standings:
             for name in CONFIGURATION
             if theirs[name] != own[name] and (name in SHAPE or _has_effect(name, theirs))
         }
+        if theirs["optimizer_code"] not in (None, own["optimizer_code"]):
+            changes["optimizer"] = theirs["rule"]
+        for name, default in theirs["rule"].hyperparameters.items():
+            if own[name] is None and theirs[name] == default:  # it comes with the optimizer
+                del changes[name]
         if str(changes.get("batch_size")).isdecimal():
             changes["batch_size"] = int(changes["batch_size"])
         if (code := theirs["activation_code"]) not in (None, own["activation_code"]):

@@ -7,21 +7,30 @@ import pandas as pd
 
 from fastnet.analysis.axes import CONFIGURATION, MAIN, filled_out, other_axes
 from fastnet.analysis.labels import Sweep
+from fastnet.diagnosis.changes import planned_steps
 from fastnet.diagnosis.scores import UNEVEN, evenness, usual_metrics
-from fastnet.settings.table import DATA, RANKINGS
+from fastnet.settings.table import DATA, OBJECTIVE, RANKINGS
 from fastnet.store.schema import SCORES
 
 ENDS = ("", "_low", "_high", "_n")
 
 
+def has_several_losses(runs: pd.DataFrame) -> bool:
+    """Whether these runs' losses are in different units, and so cannot rank them."""
+    return any(runs[name].nunique() > 1 for name in OBJECTIVE)
+
+
 def ranking_columns(runs: pd.DataFrame, sweeps: dict[str, list[Sweep]]) -> dict[str, str]:
-    """What ranks each data set's runs: the latest sweep's choice, if it was measured."""
+    """What ranks each data set's runs: the latest sweep's choice, if it was measured alike."""
     measured = runs[list(RANKINGS)].notna().groupby(runs["dataset"]).any().to_dict("index")
     is_uneven = evenness(runs).groupby(runs["dataset"]).mean() < UNEVEN
     found = {}
     for dataset, records in sweeps.items():
         asked = [records[-1]["rank_by"]] if records and records[-1]["rank_by"] else []
         metrics = usual_metrics(is_uneven[dataset])
+        is_by_loss = asked and asked[0].endswith("loss")
+        if is_by_loss and has_several_losses(runs.loc[runs["dataset"] == dataset, list(OBJECTIVE)]):
+            asked = [asked[0].replace("loss", metric) for metric in metrics]
         choices = (*asked, *(f"{rows}_{name}" for rows in ("val", "train") for name in metrics))
         found[dataset] = next((name for name in choices if measured[dataset][name]), "train_loss")
     return found
@@ -72,8 +81,40 @@ def summarise(
         for dataset, rank_by in rankings.items()
     ]
     table = pd.concat(tables, ignore_index=True)
-    first = [*MAIN, *axes, "n_seeds", "n_diverged", "rank", *(f"score{end}" for end in ENDS)]
+    first = [
+        *MAIN,
+        *axes,
+        "n_seeds",
+        "n_diverged",
+        "n_pruned",
+        "rank",
+        *(f"score{end}" for end in ENDS),
+    ]
     return table[list(dict.fromkeys([*first, *table]))]
+
+
+def _rungs_missed(runs: pd.DataFrame, config: pd.Series) -> np.ndarray:
+    """By configuration: 0 if it finished, 1 if it was pruned at the last rung, and so on down.
+
+    A rung is a share of each run's own length, rounded up to a whole step.
+    """
+    pruned = runs.loc[
+        runs["status"] == "pruned", ["steps", "epochs", "batch_size", "n_train", "steps_done"]
+    ]
+    kinds = pruned.groupby(list(pruned), dropna=False, sort=False).ngroup()
+    shares = []
+    for kind, row in enumerate(pruned[~kinds.duplicated()].to_dict("records")):
+        row["epochs"] = None if pd.isna(row["epochs"]) else row["epochs"]
+        planned = planned_steps(row, row["n_train"])
+        shares.append(((row["steps_done"] - 1) / planned, row["steps_done"] / planned, kind))
+    by_kind, missed, floor = np.zeros(len(shares), int), 0, np.inf
+    for least, most, kind in sorted(shares, reverse=True):
+        if most <= floor:
+            missed, floor = missed + 1, least
+        by_kind[kind] = missed
+    found = np.zeros(config.max() + 1, int)
+    np.maximum.at(found, config[pruned.index], by_kind[kinds])
+    return found
 
 
 def _ranked(runs: pd.DataFrame, rank_by: str, scores: Sequence[str]) -> pd.DataFrame:
@@ -87,6 +128,8 @@ def _ranked(runs: pd.DataFrame, rank_by: str, scores: Sequence[str]) -> pd.DataF
         "n_seeds": runs["seed"].groupby(config).nunique(),
         "n_runs": config.groupby(config).size(),
         "n_diverged": (runs["status"] == "diverged").groupby(config).sum(),
+        "n_pruned": (runs["status"] == "pruned").groupby(config).sum(),
+        "rungs_missed": _rungs_missed(runs, config),
         "rank_by": rank_by,
     }
     for name in values:
@@ -103,10 +146,13 @@ def _ranked(runs: pd.DataFrame, rank_by: str, scores: Sequence[str]) -> pd.DataF
     settings = ["config_id", "n_params", "n_features", *CONFIGURATION, "dataset", *DATA]
     settings += ["length"] if "length" in runs else []
     firsts = runs.loc[~config.duplicated(), settings].reset_index(drop=True)
-    table = pd.concat([pd.DataFrame(columns), firsts], axis=1).sort_values(
-        ["score", "n_diverged", loss, "lr", "n_params", "config_id"],
-        ascending=[not higher_is_better(rank_by), *[True] * 5],
+    table = pd.concat([pd.DataFrame(columns), firsts], axis=1)
+    ties = ["n_diverged", *[loss] * (not has_several_losses(runs)), "lr", "n_params", "config_id"]
+    table = table.assign(is_lost=table["n_diverged"] == table["n_runs"]).sort_values(
+        ["is_lost", "rungs_missed", "score", *ties],
+        ascending=[True, True, not higher_is_better(rank_by), *[True] * len(ties)],
     )
+    del table["is_lost"]
     return table.assign(rank=np.arange(1, len(table) + 1))
 
 

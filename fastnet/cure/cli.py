@@ -40,7 +40,7 @@ def _cure_each_kind(results: "Reader", flags: dict[str, Any]) -> None:
     budget = BUDGET.parse(BUDGET.default if flags["budget"] is None else flags["budget"])
     [dataset], kinds = results.rank_by, kinds_of_failure(results)
     if not kinds:
-        _say(f"Every run on {spell(dataset)} is healthy, so there is nothing to cure.")
+        _say(f"Every finished run on {spell(dataset)} is healthy, so there is nothing to cure.")
     given = {name: flags[name] for name in SOURCES if flags[name] is not None}
     for verdict, n_runs, at in kinds[:MOST_KINDS]:
         run_id, settings = results.runs.at[at, "run_id"], which_run(results, at)

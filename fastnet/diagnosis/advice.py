@@ -92,6 +92,8 @@ def _guess(run: Symptoms, verdict: str, neighbours: Neighbours) -> list[Suspect]
 def judge(run: Symptoms, neighbours: Neighbours = ALONE) -> Verdict:
     """What was seen to work comes before any guess."""
     verdict, evidence = find(run)
+    if verdict == "pruned":
+        return Verdict(verdict, f"{evidence}.", "", {})
     if verdict != "healthy" and neighbours.better:
         better, found = _best_of(run, neighbours.better)
         changes, advice, seen = better.changes, better.advice, better.evidence

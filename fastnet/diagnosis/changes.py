@@ -5,6 +5,7 @@ from math import ceil
 from typing import Any
 
 from fastnet.catalogue.activations import Activation
+from fastnet.catalogue.optimizers import Optimizer
 from fastnet.diagnosis.symptoms import Settings, Symptoms
 from fastnet.plumbing.wording import spell
 from fastnet.settings import parse
@@ -75,4 +76,4 @@ def spell_changes(changes: Changes) -> str:
 def _spell(value: Any) -> str:
     if isinstance(value, tuple | Activation):  # the user's own
         return spell(parse.spell_activations(parse.activations(value)))
-    return spell(value)
+    return spell(value.name if isinstance(value, Optimizer) else value)

@@ -4,14 +4,10 @@ from collections.abc import Iterator
 
 from fastnet.diagnosis import signs, usual
 from fastnet.diagnosis.changes import Changes, differing, lengthened, reshaped, rounded, widths_of
-from fastnet.diagnosis.symptoms import Settings, Symptoms
+from fastnet.diagnosis.symptoms import Symptoms
 
 VERY_DEEP = 10
-
-
-def skips(settings: Settings) -> Changes:
-    """For a network too deep to train without them."""
-    return {"residual": True, "gain": usual.branch_gain(settings["depth"])}
+SKIPS = {"residual": True, "branch_scale": usual.BRANCH_SCALE}  # for a network too deep without
 
 
 def _for_the_start(run: Symptoms) -> Iterator[Changes]:
@@ -24,11 +20,9 @@ def _for_the_start(run: Symptoms) -> Iterator[Changes]:
     if is_uneven and not (has_skips or usual.suits(settings["init"], settings["activation"])):
         yield {"init": usual.init(settings["activation"])}
     if settings["depth"] > VERY_DEEP and not has_skips and len(set(widths_of(settings))) == 1:
-        yield skips(settings)
+        yield SKIPS
     if is_uneven and settings["depth"] and settings["norm"] == "none":
         yield {"norm": "layer"}
-        if is_large and has_skips:
-            yield skips(settings)
 
 
 def _for_the_course(run: Symptoms, verdict: str) -> Iterator[Changes]:

@@ -9,13 +9,22 @@ UNEVEN = 0.88  # two classes are less even than this once one has a quarter of t
 SLIGHT, CLEAR, CERTAIN = 0.02, 0.05, 0.09  # differences in score
 
 
-def evenness(runs: Any) -> Any:
-    """The effective number of classes over their real number: 1 if they are equally common.
+@np.errstate(all="ignore")
+def _entropy(runs: Any) -> np.ndarray:
+    """Of the classes: a constant predictor's loss, if that is the plain cross-entropy.
 
-    A constant predictor's loss is the entropy of the classes, and its balanced accuracy 1 / K.
+    Otherwise from the commonest's share, with the others taken as equal, which is exact for two.
     """
+    most, chance = runs["constant_train_accuracy"], runs["constant_train_balanced_accuracy"]
+    by_share = -most * np.log(most) - (1 - most) * np.log((1 - most) / (1 / chance - 1))
+    is_plain = (runs["criterion"] != "squared_error") & (runs["class_weight"] != "balanced")
+    return np.where(is_plain, runs["constant_train_loss"], by_share)
+
+
+def evenness(runs: Any) -> Any:
+    """The effective number of classes over their real number: 1 if they are equally common."""
     with np.errstate(over="ignore"):  # a regression's loss, which then meets a NaN
-        return np.exp(runs["constant_train_loss"]) * runs["constant_train_balanced_accuracy"]
+        return np.exp(_entropy(runs)) * runs["constant_train_balanced_accuracy"]
 
 
 def usual_metrics(is_uneven: bool) -> tuple[str, ...]:
@@ -39,7 +48,7 @@ def judged_scores(runs: Mapping[str, np.ndarray], asked: str = "loss") -> dict[s
     found = {"loss": runs[f"{rows}_loss"], "constant_loss": runs[f"constant_{rows}_loss"]}
     # A rare class leaves fewer rows that tell: 4p(1 - p) of them, which follows from its entropy.
     is_two_way = runs["constant_train_balanced_accuracy"] == 0.5
-    entropy = np.where(is_two_way, runs["constant_train_loss"] / np.log(2), 1)
+    entropy = np.where(is_two_way, _entropy(runs) / np.log(2), 1)
     found["n_rows"] = np.maximum(runs[f"n_{rows}"] * entropy ** np.log(4), 1)
     columns = {"score": rows, "chance": f"constant_{rows}", "linear": f"linear_{rows}"}
     columns |= {"train_score": "train", "train_chance": "constant_train"}

@@ -4,16 +4,18 @@ A suspect is far from what usually trains, and the run's symptoms bear that out 
 Each rule looks at one setting, so that several faults are found together.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
-from fastnet.catalogue.optimizers import OPTIMIZERS
+from fastnet.catalogue.blocks import fixed_scale
 from fastnet.diagnosis import signs, usual
 from fastnet.diagnosis.changes import Changes, batch_rows, lengthened, reshaped, rounded, widths_of
 from fastnet.diagnosis.symptoms import Symptoms
 from fastnet.plumbing.wording import counted, spell
 
 FEW_STEPS, SMALL_BATCH, NARROW, HEAVY_MOMENTUM = 300, 8, 4, 0.97
+LARGE_EPS = 0.01  # about a sound gradient's entries
 ODD_RATE = 8  # times above or below the usual one
 TRAVELLED = 0.3  # over its weight norm; in most sound runs, some layer goes further
 
@@ -62,12 +64,33 @@ def odd_gain(run: Symptoms) -> Suspect | None:
     settings, gain = run.settings, run.settings["gain"]
     if gain > 1:
         is_odd = gain > 2 or signs.starts_large(run)
-    elif gain < 1 and not (settings["residual"] and gain >= usual.branch_gain(settings["depth"])):
+    elif gain < 1 and not (settings["residual"] and gain >= 1 / settings["depth"]):
         is_odd = (gain < 1 / 2 or signs.is_faint(run, run.first)) and not signs.starts_large(run)
     else:
         return None
     reason = f"Gain {spell(gain)} multiplies the signal in every layer"
     return Suspect(reason, {"gain": 1.0}) if is_odd else None
+
+
+def loud_output(run: Symptoms) -> Suspect | None:
+    """A quiet one does no harm: a zero readout trains."""
+    if (gain := run.settings["output_gain"]) <= 2:
+        return None
+    reason = f"An output_gain of {spell(gain)} multiplies the first outputs"
+    return Suspect(reason, {"output_gain": 1.0})
+
+
+def large_branches(run: Symptoms) -> Suspect | None:
+    settings = run.settings
+    if not settings["residual"]:
+        return None
+    scale = fixed_scale(settings["branch_scale"], settings["depth"])
+    if scale is None or scale * settings["depth"] <= (3 if signs.starts_large(run) else 8):
+        return None
+    if odd_init(run) or odd_gain(run):  # which would make any branch large
+        return None
+    reason = f"The signal grows with each of its {counted(settings['depth'], 'residual block')}"
+    return Suspect(reason, {"branch_scale": usual.BRANCH_SCALE})
 
 
 def large_biases(run: Symptoms) -> Suspect | None:
@@ -108,7 +131,7 @@ def heavy_dropout(run: Symptoms) -> Suspect | None:
 
 
 def heavy_decay(run: Symptoms) -> Suspect | None:
-    decay, optimizer = run.settings["weight_decay"], OPTIMIZERS[run.settings["optimizer"]]
+    decay, optimizer = run.settings["weight_decay"], run.settings["rule"]
     if decay <= optimizer.weight_decay or signs.memorises(run):
         return None
     before, after = run.first.weights, run.last.weights
@@ -126,11 +149,36 @@ def small_batch(run: Symptoms) -> Suspect | None:
     return Suspect(f"{what} from only {counted(rows, 'row')}", {"batch_size": usual.BATCH})
 
 
-def heavy_momentum(run: Symptoms) -> Suspect | None:
-    if (momentum := run.settings["momentum"] or 0) < HEAVY_MOMENTUM:
+def heavy_momentum(name: str, run: Symptoms) -> Suspect | None:
+    if (kept := run.settings[name] or 0) < HEAVY_MOMENTUM:
         return None
-    reason = f"Momentum {spell(momentum)} adds up the gradients of {1 / (1 - momentum):,.0f} steps"
-    return Suspect(reason, {"momentum": usual.MOMENTUM})
+    reason = f"With {name} {spell(kept)}, a gradient lingers for {1 / (1 - kept):,.0f} steps"
+    return Suspect(reason, {name: usual.MOMENTUM})
+
+
+def short_memory(run: Symptoms) -> Suspect | None:
+    """A mean square that forgets sooner than the mean does leaves the steps without a bound."""
+    beta1, beta2 = run.settings["beta1"], run.settings["beta2"]
+    if beta1 is None or beta2 is None or beta2 >= min(beta1, usual.MOMENTUM) ** 2:
+        return None
+    reason = f"With beta2 {spell(beta2)}, the steps' scale rests on the last few gradients"
+    return Suspect(reason, {"beta2": max(run.settings["rule"].hyperparameters["beta2"], 0.99)})
+
+
+def large_eps(run: Symptoms) -> Suspect | None:
+    if (eps := run.settings["eps"] or 0) < LARGE_EPS:
+        return None
+    return Suspect(f"An eps of {spell(eps)} outweighs the gradients", {"eps": 1e-8})
+
+
+def odd_rate_scale(name: str, run: Symptoms) -> Suspect | None:
+    """It is sound where it brings its layer's rate nearer to the usual one."""
+    scale, relative = run.settings[name], run.settings["lr"] / usual.rate(run.settings)
+    if 1 / ODD_RATE <= scale <= ODD_RATE or 1 / 3 <= scale * relative <= 3:
+        return None
+    layer = "first" if name.startswith("input") else "output"
+    seen = f"learns at {spell(scale)} times the others' rate" if scale else "is frozen"
+    return Suspect(f"The {layer} layer {seen}", {name: 1.0})
 
 
 def tight_clip(run: Symptoms) -> Suspect | None:
@@ -176,13 +224,12 @@ def few_steps(run: Symptoms) -> Suspect | None:
 
 
 def odd_rate(run: Symptoms) -> Suspect | None:
-    lr, optimizer, usual_rate = (
-        run.settings["lr"],
-        run.settings["optimizer"],
-        usual.rate(run.settings),
-    )
+    lr, optimizer = run.settings["lr"], run.settings["optimizer"]
+    usual_rate = usual.rate(run.settings)
     if not signs.steps_made(run):
         return None
+    if run.settings["rule"].code and run.moved >= TRAVELLED and signs.fits_its_rows(run):
+        return None  # what is usual for a user's own rule is only a guess
     is_thrown = signs.is_unstable(run) and not signs.starts_large(run)
     if lr > usual_rate * (2 if is_thrown else ODD_RATE):
         return Suspect(f"Its lr of {spell(lr)} is high for {optimizer}", {"lr": usual_rate})
@@ -194,17 +241,24 @@ def odd_rate(run: Symptoms) -> Suspect | None:
     return None
 
 
-RULES = {
+RULES: dict[str, Callable[[Symptoms], Suspect | None]] = {
     "standardize": unscaled_data,
     "init": odd_init,
     "gain": odd_gain,
+    "output_gain": loud_output,
+    "branch_scale": large_branches,
     "bias_std": large_biases,
     "activation": poor_activation,
     "hidden": narrow_layer,
     "dropout": heavy_dropout,
     "weight_decay": heavy_decay,
     "batch_size": small_batch,
-    "momentum": heavy_momentum,
+    "momentum": partial(heavy_momentum, "momentum"),
+    "beta1": partial(heavy_momentum, "beta1"),
+    "beta2": short_memory,
+    "eps": large_eps,
+    "input_lr_scale": partial(odd_rate_scale, "input_lr_scale"),
+    "output_lr_scale": partial(odd_rate_scale, "output_lr_scale"),
     "clip": tight_clip,
     "warmup": long_warmup,
     "total_steps": early_end_of_schedule,

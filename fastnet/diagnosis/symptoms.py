@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Columns = Mapping[str, np.ndarray]
-Settings = Mapping[str, Any]  # as `runs` spells them, with None for null
+Settings = Mapping[str, Any]  # as `runs` spells them, with None for null; `rule` is the Optimizer
 
 RUN_COLUMNS: tuple[str, ...] = ("status", "steps_done", "best_step", "n_train", "n_outputs")
 RUN_COLUMNS += ("train_loss", "constant_train_loss")

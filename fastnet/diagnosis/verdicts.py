@@ -10,7 +10,7 @@ from fastnet.plumbing.wording import spell_score
 
 LEARNED = ("healthy", "unfinished", "overfit", "weak")
 FAILED = ("vanishing", "exploding", "dead", "saturated", "stalled")
-VERDICTS = LEARNED + FAILED
+VERDICTS = (*LEARNED, *FAILED, "pruned")
 
 
 class Finding(NamedTuple):
@@ -19,6 +19,8 @@ class Finding(NamedTuple):
 
 
 def find(run: Symptoms) -> Finding:
+    if run.status == "pruned":
+        return Finding("pruned", f"Halving stopped it at step {run.last.step}: {_standing(run)}")
     if run.status == "diverged":
         return _exploding(run, f"the run reached inf or NaN at step {run.last.step}")
     if not signs.fits_its_rows(run):

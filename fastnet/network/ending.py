@@ -44,9 +44,9 @@ class Ending:
             view[...] = array
         train = Scorer(self._train, self._task, n_outputs)
         stack.class_weights = self._class_weights
-        objective = (self._config[name] for name in OBJECTIVE)
+        objective = {name: self._config[name] for name in OBJECTIVE}
         with one_blas_thread():
-            cells = baseline_scores(train, self._val, self._has_linear, *objective) | self._steps
+            cells = baseline_scores(train, self._val, self._has_linear, **objective) | self._steps
         for rows, scorer in {"train": train, "val": self._val}.items():
             cells[f"n_{rows}"] = len(scorer.rows.x) if scorer else 0
             if scorer:
@@ -54,13 +54,14 @@ class Ending:
         row: dict[str, np.ndarray] = defaultdict(lambda: np.array([np.nan]))
         row.update({name: np.array([cell]) for name, cell in cells.items() if cell is not None})
         status = self._status if np.isfinite(cells["train_loss"]) else "diverged"
-        row.update(status=np.array([status]), n_outputs=np.array([n_outputs]))
+        others = objective | {"status": status, "n_outputs": n_outputs}
+        row.update({name: np.array([cell]) for name, cell in others.items()})
         return row
 
     def verdict(self, curves: Columns, layers: Columns, standardize: bool | None) -> Verdict:
         row = self._row()
         row.update(judged_scores(row))
-        settings = {**self._config, "standardize": standardize}
+        settings = {**self._config, "standardize": standardize, "rule": self._config.optimizer}
         [run] = symptoms([settings], row, curves, layers)
         verdict = judge(run)
         if "hidden" not in verdict.changes:

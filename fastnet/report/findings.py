@@ -10,13 +10,14 @@ from fastnet.analysis.axes import MAIN
 from fastnet.analysis.groups import conditions_on, describe
 from fastnet.analysis.labels import all_named, repeats, unscored
 from fastnet.analysis.reader import Reader
-from fastnet.analysis.summary import higher_is_better, on_edge, summarise
+from fastnet.analysis.summary import has_several_losses, higher_is_better, on_edge, summarise
 from fastnet.diagnosis.changes import named_settings
 from fastnet.diagnosis.signs import HALF_WAY, SOME_LOSS
 from fastnet.diagnosis.verdicts import FAILED, VERDICTS
 from fastnet.plumbing.wording import counted, spell, spell_score
 
-BY_SCORES = ("learned", "diverged", "failed")
+BY_SCORES = ("learned", "diverged", "failed", "pruned")
+PRUNED_MEANS = "Halving stopped them early, as others were ahead. A sweep without it finishes them."
 
 
 class Ranking(NamedTuple):
@@ -47,8 +48,9 @@ def rank(results: Reader, most: int) -> Ranking:
         ends = zip(top["score_low"].map(spell_score), top["score_high"].map(spell_score))
         table["95% interval"] = [f"{low} to {high}" if low else "" for low, high in ends]
     table = table.assign(**{name: top[name].map(spell_score) for name in beside if name in top})
-    if top["n_diverged"].any():
-        table["diverged"] = [f"{k} of {n}" for k, n in zip(top["n_diverged"], top["n_runs"])]
+    for fate in "diverged", "pruned":
+        if top[f"n_{fate}"].any():
+            table[fate] = [f"{k} of {n}" for k, n in zip(top[f"n_{fate}"], top["n_runs"])]
     share = f"The best {len(top)} of " if len(top) < len(summary) else ""
     heading = (
         f"{share}{counted(len(summary), 'configuration')} on {spell(dataset)}, over {repeats(runs)}"
@@ -76,8 +78,13 @@ def _notes(results: Reader, summary: pd.DataFrame) -> Iterator[str]:
         yield "No network did better than the linear model."
     if rank_by.startswith("train"):
         yield "These are scores on the training rows, so they do not show what holds on new data."
-    if len(summary) > 1:
-        rivals = summary["score"].iloc[1:].between(best["score_low"], best["score_high"]).sum()
+    if has_several_losses(runs):
+        yield "These runs minimise different losses, so their losses do not compare."
+    if n_pruned := (summary["n_pruned"] > 0).sum():
+        early = counted(n_pruned, "configuration")
+        yield f"Halving stopped {early} early. Such a one ranks below any that went further."
+    if len(others := summary["score"][summary["rungs_missed"] == best["rungs_missed"]].iloc[1:]):
+        rivals = others.between(best["score_low"], best["score_high"]).sum()
         if rivals and beats:
             yield f"The best one's interval holds {counted(rivals, 'other configuration')}."
     if "lr" in results.axes and (edge := on_edge(summary, results.axes).iloc[0]):
@@ -88,7 +95,8 @@ def _fates_by_scores(runs: pd.DataFrame) -> np.ndarray:
     chance = runs["constant_train_balanced_accuracy"]
     sorts = runs["train_balanced_accuracy"] - chance >= HALF_WAY * (1 - chance)
     learned = sorts | (runs["train_loss"] <= (1 - SOME_LOSS) * runs["constant_train_loss"])
-    return np.select([learned, runs["status"] == "diverged"], BY_SCORES[:2], BY_SCORES[2])
+    is_told = runs["status"].isin(["diverged", "pruned"])
+    return np.where(is_told, runs["status"], np.where(learned, "learned", "failed"))
 
 
 def outcomes(results: Reader, diagnose: bool = True) -> list[Outcome]:
@@ -103,13 +111,14 @@ def outcomes(results: Reader, diagnose: bool = True) -> list[Outcome]:
         groups = [] if inside.all() else describe(inside, conditions, runs["config_id"].to_numpy())
         which = "; ".join(f"{text} ({k:,} of {n:,})" for text, k, n in groups)
         example = _example(results, verdicts[inside]) if diagnose else ""
+        example = PRUNED_MEANS if name == "pruned" else example
         found.append(Outcome(name, int(inside.sum()), which, example))
     return found
 
 
 def is_plain(verdicts: pd.DataFrame) -> pd.Series:
-    """The runs that need no explaining: healthy, with no advice."""
-    return (verdicts["verdict"] == "healthy") & (verdicts["advice"] == "")
+    """The runs that did not fall short: pruned, or healthy with no advice."""
+    return verdicts["verdict"].isin(["healthy", "pruned"]) & (verdicts["advice"] == "")
 
 
 def _typical(runs: pd.DataFrame, verdicts: pd.DataFrame) -> int:

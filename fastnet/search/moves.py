@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.diagnosis import signs, usual
 from fastnet.diagnosis.changes import (
     SHAPE,
@@ -14,7 +13,7 @@ from fastnet.diagnosis.changes import (
     rounded,
     widths_of,
 )
-from fastnet.diagnosis.remedies import remedies, skips
+from fastnet.diagnosis.remedies import SKIPS, remedies
 from fastnet.diagnosis.suspects import suspects
 from fastnet.diagnosis.symptoms import Settings, Symptoms
 
@@ -24,6 +23,7 @@ SUSPECT, LIKELY, UNUSUAL, ORDINARY = 0.015, 0.03, 0.04, 0.065
 ROOMY = 64  # units
 PLAIN = {"gain": 1.0, "bias_std": 0.0, "dropout": 0.0, "norm": "none", "residual": False}
 PLAIN |= {"clip": None, "warmup": 0, "total_steps": None, "patience": None, "standardize": True}
+PLAIN |= {"output_gain": 1.0, "input_lr_scale": 1.0, "output_lr_scale": 1.0}
 
 
 class Move(NamedTuple):
@@ -34,13 +34,10 @@ class Move(NamedTuple):
 def _to_the_usual(run: Symptoms) -> Iterator[Changes]:
     settings = run.settings
     yield from ({name: value} for name, value in PLAIN.items())
-    yield {
-        "weight_decay": min(
-            settings["weight_decay"], OPTIMIZERS[settings["optimizer"]].weight_decay
-        )
-    }
-    if settings["momentum"] is not None:
-        yield {"momentum": usual.MOMENTUM}
+    yield {"weight_decay": min(settings["weight_decay"], settings["rule"].weight_decay)}
+    yield from ({name: value} for name, value in settings["rule"].hyperparameters.items())
+    if "sigmoid" in settings["activation"]:
+        yield {"activation": "relu"}
     if settings["batch_size"] != "full" and int(settings["batch_size"]) < usual.BATCH / 2:
         yield {"batch_size": usual.BATCH}
     if 0 < min(widths_of(settings), default=0) < usual.WIDTH / 2:
@@ -52,8 +49,9 @@ def _widened(settings: Settings, least: int) -> Changes:
 
 
 def _adam(settings: Settings) -> Changes:
-    if usual.is_adaptive(settings):
-        return {"lr": usual.ADAPTIVE_RATE}
+    """Or what is as good. A user's own rule may itself be the fault."""
+    if usual.is_adaptive(settings) and not settings["rule"].code:
+        return {"lr": usual.rate(settings)}
     return {"optimizer": "adam", "lr": usual.ADAPTIVE_RATE}
 
 
@@ -72,7 +70,7 @@ def _other_ways(run: Symptoms) -> Iterator[Changes]:
     yield {"norm": "layer"}
     yield _widened(settings, ROOMY)
     if settings["depth"] > usual.DEPTH:
-        yield skips(settings)
+        yield SKIPS
         yield reshaped(settings, widths_of(settings)[: usual.DEPTH])
 
 
@@ -123,7 +121,7 @@ def fresh_starts(run: Symptoms) -> list[Changes]:
         is_deep = settings["depth"] > 2 * usual.DEPTH
         starts = [
             sound,
-            sound | (skips(settings) if is_deep else {"patience": usual.PATIENCE}),
+            sound | (SKIPS if is_deep else {"patience": usual.PATIENCE}),
             *starts,
         ]
     return [differing(settings, changes) for changes in starts]
