@@ -106,7 +106,8 @@ class _MLP(BaseEstimator):
         if history.status == "diverged":
             evidence = history.verdict.evidence
             raise InputError(f"Training diverged at step {history.steps_done}. {evidence}")
-        if _may_have_failed(history, y, task) and history.verdict.verdict in FAILED:
+        is_doubtful = model["criterion"] == "squared_error" or _may_have_failed(history, y, task)
+        if is_doubtful and history.verdict.verdict in FAILED:
             warnings.warn(
                 f"Training failed, as {history.verdict}", ConvergenceWarning, stacklevel=3
             )

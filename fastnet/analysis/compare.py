@@ -135,7 +135,9 @@ def _finding(row: dict[str, Any], setting: str) -> str:
     prefix = "" if setting == "length" else f"{setting} "
     value, baseline = prefix + spell(row[setting]), spell(row["baseline"])
     if row["further"]:
-        relation, loser = ("above", baseline) if row["further"] > 0 else ("below", value)
+        relation, loser = (
+            ("above", baseline) if row["further"] > 0 else ("below", spell(row[setting]))
+        )
         return f"{value} ranks {relation} {baseline}, as halving stopped {loser} first."
     if not row["n_pairs"]:
         return f"{value} and {baseline} share no scored seed. Run both with the same seeds."

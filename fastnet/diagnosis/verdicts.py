@@ -20,7 +20,7 @@ class Finding(NamedTuple):
 
 def find(run: Symptoms) -> Finding:
     if run.status == "pruned":
-        return Finding("pruned", f"Halving stopped it at step {run.last.step}: {_standing(run)}")
+        return Finding("pruned", f"Halving stopped it early, with {_standing(run)}")
     if run.status == "diverged":
         return _exploding(run, f"the run reached inf or NaN at step {run.last.step}")
     if not signs.fits_its_rows(run):

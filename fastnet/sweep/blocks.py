@@ -6,9 +6,10 @@ A family is all the runs on one fold that agree in every `stacked` setting.
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from fastnet.catalogue.probes import Probe
 from fastnet.data.dataset import Shape
 from fastnet.data.treatment import Treatment
-from fastnet.kernels.layout import CopyLayout
+from fastnet.kernels.layout import copy_layout
 from fastnet.settings.config import Config
 from fastnet.training import cost, memory
 from fastnet.training.snapshot import Snapshot
@@ -46,10 +47,11 @@ class Block(NamedTuple):
     pause: int | None = None  # a rung of halving, at which their rows end
     states: Mapping[str, Snapshot] = {}  # by run id: what they do go on from
     keep: Mapping[str, list[int]] = {}  # by run id: the steps whose states are wanted
+    probes: Mapping[str, Mapping[int, list[Probe]]] = {}  # by run id and step
 
     @classmethod
     def empty(cls, config: Config, fold: int, shape: Shape, n_outputs: int) -> "Block":
-        layout = CopyLayout(config, shape.n_features, n_outputs)
+        layout = copy_layout(config, shape.n_features, n_outputs)
         timetable = Timetable.of(config, shape.n_train, shape.n_val)
         scored = shape.n_train, shape.n_val, shape.n_test
         step = cost.step_seconds(layout, timetable.batch, config.optimizer)
