@@ -368,3 +368,23 @@ def test_the_summary_names_each_configurations_best_run():
     results = results_of(made_up([0.6, 0.5], depth=1), made_up([0.7, None, 0.9, 0.8, 0.9]))
     best = results.runs.set_index("run_id").loc[results.summary().best_run_id]
     assert best[["depth", "seed"]].to_numpy().tolist() == [[2, 2], [1, 0]]
+
+
+def pruned(score, steps_done, **settings):
+    runs = made_up([score] * 2, n_train=100, **settings)
+    return [run | {"status": "pruned", "steps_done": steps_done} for run in runs]
+
+
+def test_a_configuration_ranks_below_those_that_went_further():
+    results = results_of(
+        made_up([None, None], depth=1),
+        pruned(0.99, 38, depth=2),
+        pruned(0.8, 334, depth=3),
+        pruned(0.7, 34, depth=4, steps=100),  # the same rung of a shorter run
+        pruned(0.9, 34, depth=5, steps=100),
+        made_up([0.6, 0.6], depth=6),
+    )
+    assert results.summary()["depth"].tolist() == [6, 5, 3, 4, 2, 1]
+    found = results.compare("depth", baseline=6).set_index("depth")
+    assert found.at[2, "finding"] == "depth 2 ranks below 6, as halving stopped 2 first."
+    assert np.isnan(found.at[2, "difference"]) and not found.at[2, "within_noise"]

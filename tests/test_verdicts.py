@@ -1,6 +1,7 @@
 """Verdicts on configurations that are built to meet a known fate, on real training runs."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -147,3 +148,37 @@ def test_sorting_many_classes_is_learning_before_the_loss_shows_it():
     sorting = found[found["train_balanced_accuracy"].between(0.35, 0.55, "left")]
     assert (sorting["train_loss"] > 0.9 * sorting["constant_train_loss"]).any()
     assert set(sorting["verdict"]) == {"unfinished"}
+
+
+def test_a_run_that_memorises_is_overfit_and_patience_reports_its_best_step():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 30))
+    data = x, x[:, 0] + rng.normal(size=400) > 0
+    found = judged(data=data, steps=1000, **ADAM)
+    assert set(found["verdict"]) == {"overfit"} and set(found["advice"]) == {"patience 10"}
+    for run in judged(data=data, patience=10, eval_every=10, **ADAM).itertuples():
+        assert run.best_step < run.steps_done and run.verdict != "overfit"
+        assert f"{run.score:.3f} at step {run.best_step}," in run.evidence
+
+
+def test_an_unfinished_run_gains_from_its_changes():
+    before = judged(data="digits", optimizer="sgd", lr=0.02, steps=300)
+    assert set(before["verdict"]) == {"unfinished"}
+    after = judged(data="digits", optimizer="sgd", lr=0.02, **before["changes"][0])
+    assert (after["score"] > before["score"] + 0.05).all()
+    assert set(after["verdict"]) == {"healthy"}
+
+
+def test_a_run_that_settles_below_a_linear_model_is_weak():
+    found = judged(data="digits", depth=1, weight_decay=0.15, steps=3000)
+    assert (found["score"] < found["linear_val_balanced_accuracy"] - 0.1).all()
+    assert set(found["verdict"]) == {"weak"}
+    assert set(found["advice"]) == {"weight_decay 0"}
+
+
+def test_a_folder_without_linear_scores_is_still_judged():
+    results = fastnet.load(Path(__file__).parent / "format_1" / "folder")
+    assert results.runs["linear_val_loss"].isna().all()
+    verdicts = results.verdicts()
+    assert set(verdicts["verdict"]) == {"stalled"} and all(verdicts["changes"])
+    assert not verdicts["evidence"].str.contains("nan|linear").any()

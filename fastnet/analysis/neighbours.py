@@ -27,7 +27,7 @@ EXPERIMENT = ("train_rows", "label_noise")  # they set the problem, so no advice
 def settings_of(runs: pd.DataFrame, sweeps: list[Sweep]) -> list[Settings]:
     """Each row's as plain Python: None for null, and whole numbers as such."""
     columns = {}
-    for name in (*CONFIGURATION, "standardize", *CODES):
+    for name in (*CONFIGURATION, "standardize", "task", *CODES):
         codes, values = pd.factorize(runs[name])
         if name in SWEPT and SWEPT[name].column is int:
             values = values.astype(int)
@@ -97,7 +97,8 @@ class Standings:
         """
         axes = find_axes(self._firsts)
         found: dict[str, dict[int, list[_Line]]] = {}
-        columns = [name for name in self._firsts if name in (*CONFIGURATION, *axes, "n_features")]
+        needed = (*CONFIGURATION, *axes, "n_features", "task")
+        columns = [name for name in self._firsts if name in needed]
         configs = self._firsts[columns].reset_index(names="config")
         configs = configs.drop(np.unique(self._config[self._is_pruned]))
         never = EXPERIMENT + OBJECTIVE * self.rank_by.endswith("loss")
@@ -240,4 +241,6 @@ class _Around(Neighbours):
 
     def have_tried(self, changes: Changes) -> bool:
         other = self.standings.find({**self.settings, **changes}) if changes else None
-        return other is not None and not self._is_better(other)
+        if other is None:
+            return False
+        return not (self.standings.means["learned"][other] and self._is_better(other))

@@ -52,7 +52,7 @@ class Neighbours:
         return False
 
     def have_tried(self, changes: Changes) -> bool:
-        """Whether just this was run, and did no better."""
+        """Whether just this was run, and failed or did no better."""
         return False
 
 

@@ -15,9 +15,9 @@ LARGE, STEEP = 100, 30  # a gradient norm, and one over the output layer's
 DEAD, SATURATED = 0.9, 0.5  # shares of the worst layer
 
 # Fitted by experiment, on the tuning set of benchmarks/planting.py
-HONEST_EPOCHS, STANDSTILL, WORTH_GOING_ON = 5, 0.015, 0.03
+HONEST_EPOCHS, STANDSTILL, WORTH_GOING_ON = 10, 0.015, 0.034
 CATCHING_UP, FURTHEST_AHEAD, FURTHEST_BEHIND = 0.1, 0.15, 0.25
-MEMORISING, WIDEST_GAP = 0.15, 0.3
+MEMORISING, HARMLESS_GAP = 0.3, 0.1
 
 
 def skill(score: float, chance: float) -> float:
@@ -133,7 +133,7 @@ def forecast(run: Symptoms) -> float:
 
     What is left to gain goes as the loss does. A network that trails a linear model has more to
     come than its pace suggests, and one that leads it has less. So has one that already does
-    better on its own rows than on others.
+    far better on its own rows than on others.
     """
     if run.status in ("stopped", "diverged") or has_run_out_of_rate(run):
         return 0.0
@@ -143,7 +143,7 @@ def forecast(run: Symptoms) -> float:
         return run.linear - run.score
     behind = -CLEAR if isnan(run.linear) else run.linear - run.score
     behind = min(max(behind, -FURTHEST_AHEAD), FURTHEST_BEHIND)
-    gap = min(max(run.train_score - run.score, 0), WIDEST_GAP)
+    gap = max(run.train_score - run.score - HARMLESS_GAP, 0)
     return (1 - run.train_score) * falling + CATCHING_UP * behind - MEMORISING * gap
 
 

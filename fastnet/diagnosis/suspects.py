@@ -236,6 +236,8 @@ def odd_rate(run: Symptoms) -> Suspect | None:
     has_crept = run.moved < TRAVELLED and not signs.is_faint(run, run.first)  # as any rate would
     is_slow = lr < usual_rate / (ODD_RATE if has_crept else 2.5 * ODD_RATE)
     is_needed = signs.is_steep(run.first) and not usual.is_adaptive(run.settings)
+    if is_slow and is_needed:  # but no longer, once what makes it steep is undone
+        is_needed = not suspects(run, ("init", "gain", "output_gain", "branch_scale"))
     if is_slow and not (is_needed or signs.is_unstable(run)):
         return Suspect(f"Its lr of {spell(lr)} is low for {optimizer}", {"lr": usual_rate})
     return None
