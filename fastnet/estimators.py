@@ -158,7 +158,8 @@ class _MLP(BaseEstimator):
             self.__dict__.pop("network_", None)
             evidence = history.verdict.evidence
             raise InputError(f"Training diverged at step {history.steps_done}. {evidence}")
-        is_doubtful = not is_partial and _may_have_failed(history, batch.y, task)
+        is_squared = self.get_params()["criterion"] == "squared_error"
+        is_doubtful = not is_partial and (is_squared or _may_have_failed(history, batch.y, task))
         if is_doubtful and history.verdict.verdict in FAILED:
             warnings.warn(
                 f"Training failed, as {history.verdict}", ConvergenceWarning, stacklevel=4

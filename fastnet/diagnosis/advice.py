@@ -52,7 +52,7 @@ class Neighbours:
         return False
 
     def have_tried(self, changes: Changes) -> bool:
-        """Whether just this was run, and did no better."""
+        """Whether just this was run, and failed or did no better."""
         return False
 
 
@@ -63,11 +63,21 @@ def merged(found: list[Suspect]) -> Changes:
     return {name: value for suspect in found for name, value in suspect.changes.items()}
 
 
+def _agrees(run: Symptoms, suspect: Suspect, changes: Changes) -> bool:
+    """Whether these changes go the suspect's way: a higher rate does not mend a high one."""
+    for name, wanted in suspect.changes.items():
+        own, given = run.settings[name], changes.get(name, "")
+        if all(isinstance(value, int | float) for value in (own, wanted, given)):
+            return (wanted > own) == (given > own)
+    return "depth" not in changes
+
+
 def _best_of(run: Symptoms, neighbours: list[Better]) -> tuple[Better, list[Suspect]]:
     """Of the good ones, the first that the run's own symptoms point to, with those."""
     good = [better for better in neighbours if better.is_good] or neighbours
     for better in good:
-        if found := suspects(run, better.changes):
+        found = suspects(run, better.changes)
+        if found := [one for one in found if _agrees(run, one, better.changes)]:
             return better, found
     return good[0], []
 
@@ -92,6 +102,8 @@ def _guess(run: Symptoms, verdict: str, neighbours: Neighbours) -> list[Suspect]
 def judge(run: Symptoms, neighbours: Neighbours = ALONE) -> Verdict:
     """What was seen to work comes before any guess."""
     verdict, evidence = find(run)
+    if verdict == "pruned":
+        return Verdict(verdict, f"{evidence}.", "", {})
     if verdict != "healthy" and neighbours.better:
         better, found = _best_of(run, neighbours.better)
         changes, advice, seen = better.changes, better.advice, better.evidence

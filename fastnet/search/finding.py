@@ -13,7 +13,7 @@ from fastnet.network.network import Network
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, spell_score
 from fastnet.search.assessment import Assessment, assess
-from fastnet.search.space import space_for
+from fastnet.search.space import has_few_rows, space_for
 from fastnet.search.winner import Winner
 from fastnet.settings.config import is_left_out, override
 from fastnet.settings.parse import number
@@ -26,7 +26,7 @@ from fastnet.sweep.trainer import Trainer
 Kind = TypeVar("Kind", bound=Reader)
 BUDGET = Setting("budget", None, number(0, 1000, above=True), 1.0, "A factor on the search's work.")
 TEST_FRACTION = 0.2
-FOLDS, FEW_ROWS = 5, 4000  # one validation set of fewer rows would choose by luck
+FOLDS = 5  # for few rows, where one validation set would choose by luck
 METRIC_NAMES = {"r2": "R2", "auc": "AUC", "balanced_accuracy": "balanced accuracy"}
 WIDTH = 100
 
@@ -55,7 +55,7 @@ def search(
     if not (shape.n_test or "test_fraction" in data):
         splitting["test_fraction"] = TEST_FRACTION
     [validating] = (set().union(*ways) for ways in RIVALS if {"folds"} in ways)
-    if shape.n_train + shape.n_val < FEW_ROWS and not {*validating, "split_by"} & data.keys():
+    if has_few_rows(dataset) and not {*validating, "split_by"} & data.keys():
         splitting["folds"] = FOLDS
     if splitting:
         dataset = dataset_for(parse_request(None, data | splitting))
