@@ -11,7 +11,7 @@ from fastnet import InputError
 from fastnet.__main__ import main
 from fastnet.search import assessment
 
-QUICK = {"budget": 0.12, "steps": 216, "eval_every": 12, "width": 32}
+QUICK = {"budget": 0.2, "steps": 200, "width": 32}
 FLAGS = [word for name, v in QUICK.items() for word in (f"--{name.replace('_', '-')}", str(v))]
 
 
