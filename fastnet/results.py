@@ -5,6 +5,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+import pandas as pd
+
+from fastnet.analysis.importance import importance
 from fastnet.analysis.reader import Reader
 from fastnet.settings.keywords import takes
 from fastnet.settings.table import SETTINGS, SWEPT
@@ -81,6 +84,19 @@ class Results(Reader):
         from fastnet.search.cure import cure
 
         return cure(self, run_id, budget, workers, quiet, given)
+
+    def importance(self) -> pd.DataFrame:
+        """Which settings matter: a row for each that varies, the most important first.
+
+        `importance` is the share of the variance in the configurations' ranks that a setting has a
+        part in, alone or with others. For a full grid it is exact. For a sample it is estimated by
+        a model, with a standard `error`, and `explained` is that model's R2 on unseen points.
+
+        >>> results = fastnet.run_sweep(lr=[1e-6, 1e-4, 1e-2], width=[16, 32], steps=50, quiet=True)
+        >>> results.importance().setting.tolist()
+        ['lr', 'width']
+        """
+        return importance(self)
 
     def plot(
         self,

@@ -15,7 +15,14 @@ from fastnet.settings.table import CODES, READING, SETTINGS
 # The fingerprint covers the contents. These settings decide what is done with them.
 TREATMENT = ("task", "val_fraction", "folds", "split_seed", "test_fraction", "standardize")
 SUPERSEDED = ", old arithmetic"
+ORDERED_TEXT = ("hidden", "batch_size")
+SELF_EVIDENT = ("dataset", "length", "configuration")  # columns whose values need no name
 Sweep = dict[str, Any]
+
+
+def is_ordered(setting: str, values: list[Any]) -> bool:
+    """Whether sorted values run from less to more, as numbers do and names do not."""
+    return setting in ORDERED_TEXT or not isinstance(values[-1], str | bool)
 
 
 def spelt(setting: str, value: Any, digits: int = 4) -> str:
@@ -24,7 +31,7 @@ def spelt(setting: str, value: Any, digits: int = 4) -> str:
 
 def named(setting: str, value: Any) -> str:
     """A value with its setting, as in "depth 8", unless it speaks for itself as "relu" does."""
-    plain = SETTINGS[setting].catalogue if setting in SETTINGS else setting in ("dataset", "length")
+    plain = SETTINGS[setting].catalogue if setting in SETTINGS else setting in SELF_EVIDENT
     return spell(value) if plain else f"{setting} {spelt(setting, value)}"
 
 

@@ -1,9 +1,11 @@
-"""Figures of a sweep. Each takes `Results`, or a `Layout` of them, and returns a Figure."""
+"""Figures. Those of a sweep take `Results`, or a `Layout` of them, and return a Figure."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastnet.figures.boundary import decision_boundary
+    from fastnet.figures.by_setting import score_by_setting
     from fastnet.figures.chart import Mark, Panel
     from fastnet.figures.charts import draw_charts, save_chart
     from fastnet.figures.curves import loss_curves, score_by_rate
@@ -17,6 +19,7 @@ __all__ = [
     "Layout",
     "Mark",
     "Panel",
+    "decision_boundary",
     "draw_all",
     "draw_charts",
     "gradient_by_layer",
@@ -24,6 +27,7 @@ __all__ = [
     "loss_curves",
     "save_chart",
     "score_by_rate",
+    "score_by_setting",
     "score_map",
     "spread_by_layer",
     "units_by_layer",
@@ -36,6 +40,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'fastnet.figures' has no attribute {name!r}")
     home = "charts" if name in ("Mark", "Panel", "draw_charts", "save_chart") else "files"
+    home = "boundary" if name == "decision_boundary" else home
     return getattr(import_module(f"fastnet.figures.{home}"), name)
 
 

@@ -11,7 +11,7 @@ from fastnet.analysis.axes import CONFIGURATION, axis_for, filled_out, position,
 from fastnet.analysis.design import is_scattered
 from fastnet.analysis.reader import Reader
 from fastnet.figures.holding import configurations, held, how_held, ordered, pruned
-from fastnet.figures.layout import MOST_PANELS, PANELS
+from fastnet.figures.places import MOST_PANELS, PANELS
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.wording import joined, spell
 

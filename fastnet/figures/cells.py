@@ -15,6 +15,7 @@ from matplotlib.patches import Patch
 from fastnet.figures.colours import VERDICT_COLOURS
 from fastnet.figures.panels import Panels
 from fastnet.figures.scales import Scale
+from fastnet.figures.suiting import setting_scale
 
 MOST_APART = 40  # cells along a side that still have room for gaps, hatching and splitting
 FINEST_SPLIT = 60
@@ -36,7 +37,7 @@ class Cells:
         self.is_fine = max(n_x, n_y) > MOST_APART
         self._x, self._y = _edges(panels.x, n_x), _edges(panels.y, n_y)
 
-    def _image(self, panel: Axes, pixels: np.ndarray, **style: Any) -> AxesImage:
+    def image(self, panel: Axes, pixels: np.ndarray, **style: Any) -> AxesImage:
         extent = (*self._x[[0, -1]], *self._y[[0, -1]])
         image = AxesImage(panel, interpolation="none", origin="lower", extent=extent, **style)
         image.set(data=pixels, transform=panel.transLimits + panel.transAxes, clip_path=panel.patch)
@@ -64,13 +65,13 @@ class Cells:
             counts = np.zeros((self.n_y, self.n_x, len(colours)), np.int32)
             np.add.at(counts, (rows["y"], rows["x"], rows["code"]), 1)
             totals = counts.sum(axis=2, keepdims=True)
-            if self.is_fine:
+            if self.n_x > MOST_APART:
                 slices = np.where(totals[..., 0], counts.argmax(axis=2), len(colours))
             else:
                 n = min(np.lcm.reduce(np.unique(totals[totals > 0]), dtype=object), FINEST_SPLIT)
                 middles = (np.arange(n) + 0.5) / n * totals
                 slices = (middles[..., None] >= counts.cumsum(axis=2)[:, :, None]).sum(axis=3)
-            self._image(panel, palette[slices.reshape(self.n_y, -1)])
+            self.image(panel, palette[slices.reshape(self.n_y, -1)])
             self._gaps(panel)
 
     def numbers(self, table: pd.DataFrame, shades: ScalarMappable) -> None:
@@ -78,7 +79,7 @@ class Cells:
         for panel, rows in self.panels.each(table):
             grid = np.full((self.n_y, self.n_x), np.nan)
             grid[rows["y"], rows["x"]] = rows["value"].mask(rows["pruned"])
-            self._image(panel, grid, cmap=shades.cmap, norm=shades.norm)
+            self.image(panel, grid, cmap=shades.cmap, norm=shades.norm)
             self._cover(panel, rows[rows["pruned"]], "pruned early", VERDICT_COLOURS["pruned"])
             if self.is_fine:
                 self._cover(panel, rows[rows["diverged"]], "diverged", DIVERGED_COLOUR)
@@ -90,7 +91,7 @@ class Cells:
         if len(rows):
             pixels = np.zeros((self.n_y, self.n_x, 4))
             pixels[rows["y"], rows["x"]] = to_rgba_array(colour)
-            self._image(panel, pixels)
+            self.image(panel, pixels)
             self.panels.keys[label] = Patch(color=colour)
 
     def _hatch(self, panel: Axes, rows: pd.DataFrame) -> None:
@@ -138,6 +139,14 @@ class Dots:
             self._scatter(
                 panel, rows, len(table), c=rows["value"], cmap=shades.cmap, norm=shades.norm
             )
+
+
+def scattered(
+    places: Mapping[str, str], values: Mapping[str, list[Any]], runs: pd.DataFrame
+) -> tuple[Scale, Scale, dict[str, np.ndarray]]:
+    """The scales of x and y, and the places that `Dots` needs."""
+    (x, at_x), (y, at_y) = (setting_scale(places[p], values[p], runs) for p in "xy")
+    return x, y, {"x": at_x, "y": at_y}
 
 
 def spread(config_ids: pd.Series, salt: str = "") -> np.ndarray:

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from fastnet.analysis.labels import is_ordered
+
 # Light enough to carry black text
 VERDICT_COLOURS = {
     "healthy": "#44bb99",
@@ -35,11 +37,6 @@ FIXED = {
         "zeros",
     ),
 }
-ORDERED_TEXT = ("hidden", "batch_size")
-
-
-def is_ordered(setting: str, values: list[Any]) -> bool:
-    return setting in ORDERED_TEXT or not isinstance(values[-1], str | bool)
 
 
 def colours_for(setting: str, values: list[Any]) -> list[Any]:

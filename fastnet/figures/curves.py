@@ -1,14 +1,19 @@
 """Loss against step, and the final score against the learning rate."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from fastnet.analysis.reader import Reader
 from fastnet.analysis.summary import higher_is_better
 from fastnet.figures import quantities, scales
 from fastnet.figures.colours import FAINT_INK
 from fastnet.figures.layout import Layout, view_of
-from fastnet.figures.lines import curves_of, draw_curves
+from fastnet.figures.lines import curves_of, draw_curves, draw_points
+from fastnet.figures.panels import Panels
 from fastnet.figures.series import LANE, lane
 from fastnet.figures.sheet import Sheet
 from fastnet.figures.style import styled
@@ -19,10 +24,27 @@ LOSSES = {"train": "training", "val": "validation"}
 LOWEST = 1e-6  # of the scale, in units of a constant predictor's loss
 
 
-def _constant(sheet: Sheet, value: float) -> None:
-    for panel in sheet.panels.values():
-        panel.plot(sheet.x.limits, [value] * 2, color=FAINT_INK, linestyle=":", linewidth=1)
-    sheet.keys.explain("a constant predictor", color=FAINT_INK, linestyle=":", linewidth=1)
+def draw_constant(panels: Panels, value: float) -> None:
+    style: dict[str, Any] = {"color": FAINT_INK, "linestyle": ":", "linewidth": 1}
+    for panel in panels.panels.values():
+        panel.plot(panels.x.limits, [value] * 2, **style)
+    panels.keys.explain("a constant predictor", **style)
+
+
+def score_scale(rank_by: str, scores: ArrayLike, constant: float) -> scales.Scale:
+    seen = np.append(scores, constant)
+    seen = seen[np.isfinite(seen)]
+    if not higher_is_better(rank_by):
+        return scales.logarithmic(rank_by, seen.clip(max=HIGHEST * constant))
+    seen = seen.clip(constant - 0.5)  # R2 has no floor
+    return scales.linear(rank_by, seen.min(), max(seen.max(), constant + 0.1))
+
+
+def score_points(table: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """Summary rows, as `draw_points` and `Cells.numbers` take them."""
+    stopped = table["config_id"].isin(runs["config_id"][runs["status"] == "pruned"].unique())
+    ends = {"low": table["score_low"], "middle": table["score"], "high": table["score_high"]}
+    return table.assign(**ends, diverged=table["n_diverged"] > 0, pruned=stopped, which=0)
 
 
 @styled()
@@ -44,12 +66,14 @@ def loss_curves(results: Reader | Layout, rows: str = "train") -> Figure:
     room = scales.widened(y, LANE, at_top=True) if diverged.any() else y
     sheet = Sheet(view, scales.linear("step", 0, last, whole=True), room)
     sheet.rule()
-    _constant(sheet, constant)
+    draw_constant(sheet, constant)
     for panel, runs in sheet.each(view.runs.assign(diverged=diverged)):
         if len(when := runs["steps_done"][runs["diverged"]]):
             late = when.median() > last / 2
             lane(panel, True, f"{len(when)} of {len(runs)} diverged", on_left=late)
-    draw_curves(sheet, curves_of(losses.assign(which=0), np.nanmedian), [{}], until=last)
+    draw_curves(
+        sheet, curves_of(losses.assign(which=0), np.nanmedian), [{}], until=last, limits=y.limits
+    )
     return sheet.finish(f"{LOSSES[rows].capitalize()} loss: the median and the range of the runs")
 
 
@@ -60,13 +84,8 @@ def score_by_rate(results: Reader | Layout) -> Figure:
     table = view.configurations.sort_values("x")
     rank_by = table["rank_by"].iloc[0]
     constant = view.runs[f"constant_{rank_by}"].mean()
-    scores = np.append(table[["score", "score_low", "score_high"]], constant)
     at_top = not higher_is_better(rank_by)  # where the worst scores are
-    if not at_top:
-        scores = scores[np.isfinite(scores)].clip(constant - 0.5)  # R2 has no floor
-        y = scales.linear(rank_by, scores.min(), max(scores.max(), constant + 0.1))
-    else:
-        y = scales.logarithmic(rank_by, scores[np.isfinite(scores)].clip(max=HIGHEST * constant))
+    y = score_scale(rank_by, table[["score", "score_low", "score_high"]], constant)
     rates = view.values["x"]
     x = scales.categories("lr", rates)
     if min(rates) > 0:
@@ -77,12 +96,7 @@ def score_by_rate(results: Reader | Layout) -> Figure:
     sheet.rule()
     for panel in sheet.panels.values() if has_lane else ():
         lane(panel, at_top)
-    _constant(sheet, constant)
-    for panel, hue, rows in sheet.each(table, "hue"):
-        at, score, whole = rows["x"], rows["score"], rows["n_diverged"] == 0
-        sheet.pen(panel, hue).band(at, rows["score_low"], rows["score_high"])
-        sheet.pen(panel, hue).line(at, score, marker="o", markersize=3)
-        sheet.pen(panel, hue).mark(at[~whole], "seeds diverged", at_top)
-        sheet.pen(panel, hue).mark(at[whole & (score < y.limits[0])], "below the scale")
-        sheet.pen(panel, hue).mark(at[whole & (score > y.limits[1])], "above the scale")
+    draw_constant(sheet, constant)
+    points = score_points(table, view.runs)
+    draw_points(sheet, points, [{}], not view.is_scattered, at_top, limits=y.limits)
     return sheet.finish("Score against learning rate: the mean and its 95% interval")

@@ -7,10 +7,11 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from fastnet.analysis.reader import Reader
+from fastnet.figures.by_setting import score_by_setting
 from fastnet.figures.curves import loss_curves, score_by_rate
 from fastnet.figures.folders import MARK
 from fastnet.figures.heat import gradient_heat_map
-from fastnet.figures.layout import Layout
+from fastnet.figures.layout import Layout, layout_of
 from fastnet.figures.maps import score_map, verdict_map
 from fastnet.figures.pictures import FORMATS, is_ours, write_pictures
 from fastnet.figures.profiles import gradient_by_layer, spread_by_layer, units_by_layer
@@ -19,6 +20,7 @@ from fastnet.plumbing.errors import unknown
 
 # name: (the figure, what it needs of the runs)
 FIGURES: dict[str, tuple[Callable[[Layout], Figure], set[str]]] = {
+    "score_by_setting": (score_by_setting, {"scattered", "training"}),
     "verdict_map": (verdict_map, set()),
     "score_map": (score_map, {"choices", "training"}),
     "score_by_rate": (score_by_rate, {"rates", "training"}),
@@ -35,11 +37,12 @@ def rendered(results: Reader | Layout, file_format: str) -> Iterator[tuple[str, 
     """The name and the contents of each figure."""
     if file_format not in FORMATS:
         raise unknown("format", file_format, FORMATS)
-    layout = results if isinstance(results, Layout) else Layout(results)
+    layout = layout_of(results)
     runs = layout.results.runs
     facts = {
         "choices": layout.axes,
-        "rates": "lr" in layout.axes,
+        "rates": "lr" in layout.axes and not layout.is_scattered,
+        "scattered": layout.is_scattered,
         "training": (runs["steps"].fillna(runs["epochs"]) > 0).any(),
         "validation": runs["n_val"].any(),
         "hidden layers": runs["depth"].any(),

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 
-from fastnet.analysis.labels import named
+from fastnet.analysis.labels import is_ordered, named
 from fastnet.figures import scales
-from fastnet.figures.colours import colours_for, is_ordered
+from fastnet.figures.colours import colours_for
 from fastnet.figures.panels import Panels, grid_shape, panel_title
 from fastnet.figures.scales import Scale
 from fastnet.figures.series import Keys

@@ -1,5 +1,6 @@
-"""Which setting goes where in a figure, and what the figure holds fixed."""
+"""The runs that each kind of standard figure shows, and their places in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -8,39 +9,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastnet.analysis.axes import (
-    CONFIGURATION,
-    MAIN,
-    axis_for,
-    position,
-    values_of,
-)
-from fastnet.analysis.labels import named, repeats, unscored
+from fastnet.analysis.axes import CONFIGURATION, axis_for, position, values_of
+from fastnet.analysis.design import is_scattered
+from fastnet.analysis.importance import can_be_told, importance_in
+from fastnet.analysis.labels import all_named, spelt
 from fastnet.analysis.reader import Reader
+from fastnet.figures.captions import caption
 from fastnet.figures.colours import INK, colours_for
-from fastnet.figures.holding import configurations, held, how_held, ordered, pruned
+from fastnet.figures.holding import configurations, held, ordered, pruned
+from fastnet.figures.places import MOST_PANELS, MOST_VALUES, PANELS, asked_of, places_for
 from fastnet.plumbing.errors import InputError, unknown
-from fastnet.plumbing.wording import joined, spell
-from fastnet.settings.table import SETTINGS
+from fastnet.plumbing.wording import counted, joined, spell
 
-PANELS = {"columns": ("activation",), "rows": ("init",)}
-# For each kind of figure, the places inside a panel, and the settings that have first call on them
-KINDS: dict[str, dict[str, tuple[str, ...]]] = {
-    "lines": {"hue": ("depth", "hidden")},
-    "rates": {"x": ("lr",), "hue": ("depth", "hidden")},
-    "map": {"y": ("depth", "hidden"), "x": ("width",)},
-    "panels": {},
-}
-MOST_VALUES = {"hue": 10, "x": 32, "y": 32, "columns": 16, "rows": 16}
-MOST_PANELS = 36
 FEW_RUNS = 10_000  # are quicker to judge all at once than view by view
+MOST_RUNS, ENOUGH_SEEDS = 5_000, 10  # beyond both, further seeds hardly change a picture
+MOST_RATES = 32
+BEST = {"lines": ("hue", 6), "panels": ("columns", 4)}  # of scattered configurations
 OF_EACH_RUN = ("run", "config_id", "depth", "status", "steps_done", "pruned")
-ALWAYS_STATED = (*MAIN, "optimizer", "lr", "batch_size", "steps")
 
 
 @dataclass(eq=False)
 class View:
-    """The runs that one kind of figure shows: one configuration to each combination of places."""
+    """The runs that one kind of figure shows: one configuration to each combination of places,
+    unless they are scattered."""
 
     results: Reader
     places: dict[str, str]  # place: setting
@@ -48,20 +39,26 @@ class View:
     configurations: pd.DataFrame  # summary rows, with the position in each place as a column
     colours: list[Any]  # by position in "hue"
     caption: str
+    is_scattered: bool
+    judge: Callable[[Reader], np.ndarray]
 
     @cached_property
     def runs(self) -> pd.DataFrame:
         """Rows of `results.runs` with their places; a run that fits several places is in each."""
+        runs = self.results.runs
+        runs = runs.assign(verdict=self.judge(self.results), pruned=pruned(runs))
         places = self.configurations[["config_id", *MOST_VALUES]]
-        runs = self.results.runs.assign(verdict=self.results.verdicts()["verdict"])
-        return (
-            runs.assign(pruned=pruned(runs)).reset_index(names="run").merge(places, on="config_id")
-        )
+        return runs.reset_index(names="run").merge(places, on="config_id")
 
     @cached_property
     def start(self) -> pd.DataFrame:
         """Each layer at step 0, measured and predicted, with its run's places."""
-        return self.placed(self.results.read("layers", step=0).merge(self.results.theory()))
+        measured = self.results.read("layers", ["layer", "grad_norm", "act_spread"], step=0)
+        predicted = self.results.theory()
+        predicted["run"] = pd.Index(self.results.runs["run_id"]).get_indexer(
+            predicted.pop("run_id")
+        )
+        return self.placed(measured.merge(predicted, on=["run", "layer"]))
 
     def placed(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows.merge(self.runs[[*OF_EACH_RUN, *MOST_VALUES]], on="run")
@@ -86,102 +83,118 @@ class Layout:
         self.results = next(results.by_dataset())
         self.axes = self.results.axes
         self.asked = {place: axis_for(setting, self.axes) for place, setting in places.items()}
-        self._configurations = configurations(self.results)
+        self.is_scattered = is_scattered(self.results)
+        self.configurations = configurations(self.results)
         self._views: dict[str, View] = {}
+        self._verdicts = pd.Series([], pd.Index([], dtype=str), object)
         if len(self.results) <= FEW_RUNS:
             self.results.verdicts()
+
+    @cached_property
+    def importance(self) -> pd.DataFrame | None:
+        """Of scattered configurations, if they are enough."""
+        summary = self.configurations.drop_duplicates("config_id")
+        return importance_in(summary, self.axes) if can_be_told(self.results) else None
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        return {axis: len(values_of(self.configurations, axis)) for axis in self.axes}
+
+    @cached_property
+    def by_importance(self) -> list[str]:
+        if self.importance is None:
+            return sorted(self.axes, key=lambda axis: -self.counts[axis])
+        return self.importance["setting"].tolist()
 
     def view(self, kind: str) -> View:
         if kind not in self._views:
             self._views[kind] = self._view(kind)
         return self._views[kind]
 
-    def _places(self, kind: str) -> dict[str, str]:
-        wanted = KINDS[kind] | PANELS
-        places = {"x": "lr"} if kind == "rates" else {}
-        for place, setting in self.asked.items():
-            if place in wanted and place not in places and setting not in places.values():
-                places[place] = setting
-        left = [axis for axis in self.axes if axis not in places.values()]
-        for place, settings in wanted.items():
-            if place not in places and (first := [name for name in settings if name in left]):
-                places[place] = first[0]
-                left.remove(first[0])
-        # Other settings take what is free. Failing those, panels are merged to fill a place.
-        left = [axis for axis in left if axis != "lr"]
-        spare = [place for place in reversed(PANELS) if place in places.keys() - self.asked.keys()]
-        for place in (place for place in wanted if place not in places):
-            if left:
-                places[place] = left.pop(0)
-            elif place in KINDS[kind] and spare:
-                places[place] = places.pop(spare.pop(0))
-        free = [place for place in (*KINDS[kind], "columns") if place not in places]
-        if not places and "lr" in self.axes:
-            places[free[0]] = "lr"
-        return places
+    def _judge(self, some: Reader) -> np.ndarray:
+        """No run is judged twice."""
+        run_ids = some.runs["run_id"]
+        if len(new := run_ids[self._verdicts.index.get_indexer(run_ids) < 0]):
+            found = (some if len(new) == len(some) else some.only(new)).verdicts()
+            self._verdicts = pd.concat([self._verdicts, found.set_index("run_id")["verdict"]])
+        return self._verdicts.reindex(run_ids).to_numpy()
+
+    def _of_scattered(self, kind: str) -> tuple[dict[str, str], pd.DataFrame, list[str]]:
+        """Every configuration as a dot, or as lines only the best."""
+        places, rows = asked_of(kind, self.asked), self.configurations
+        if kind == "map":
+            left = (axis for axis in self.by_importance if axis not in places.values())
+            places |= dict(zip([place for place in "xy" if place not in places], left))
+        if kind not in BEST:
+            return places, rows.drop_duplicates(["config_id", *places.values()]), []
+        if places:
+            return places, rows.drop_duplicates(list(places.values())), ["all but the best of each"]
+        place, n = BEST[kind]
+        rows = rows.drop_duplicates("config_id").head(n)
+        settings = rows[self.by_importance].to_dict("records")
+        names = [f"{rank}: {all_named(row)}" for rank, row in enumerate(settings, 1)]
+        rest = [f"all but the best {counted(len(rows), 'configuration')}"]
+        return {place: "configuration"}, rows.assign(configuration=names), rest
 
     def _view(self, kind: str) -> View:
-        places = self._places(kind)
-        rows = held(self.results, self._configurations, list(places.values()))
-        values = {place: ordered(self.results, rows, setting) for place, setting in places.items()}
-        room = {place: min(len(values[place]), MOST_VALUES[place]) for place in places}
-        while prod(room.get(place, 1) for place in PANELS) > MOST_PANELS:
-            room[max(PANELS, key=room.__getitem__)] -= 1
-        left_out = []
+        left_out: list[str] = []
+        if self.is_scattered:
+            places, rows, left_out = self._of_scattered(kind)
+        else:
+            places = places_for(kind, self.asked, self.counts)
+            rows = held(self.results, self.configurations, list(places.values()))
+        values = {place: ordered(self.results, rows, name) for place, name in places.items()}
         rows = rows.assign(**dict.fromkeys(MOST_VALUES, 0))
-        for place, setting in places.items():
-            every = values[place]
-            kept = np.linspace(0, len(every) - 1, room[place]).round().astype(int)
+        for place, n in self._room(kind, values).items():
+            setting, every = places[place], values[place]
+            kept = np.linspace(0, len(every) - 1, n).round().astype(int)
             values[place] = [every[i] for i in kept]
-            if missing := [spell(value) for i, value in enumerate(every) if i not in kept]:
+            if missing := [spelt(setting, every[i]) for i in np.setdiff1d(range(len(every)), kept)]:
                 left_out.append(f"{setting} {joined(missing, 6)}")
             rows[place] = position(rows, setting, values[place])
         rows = rows[(rows[list(MOST_VALUES)] >= 0).all(axis=1)]
-        runs = self.results.runs
-        shown = self.results.only(runs["run_id"][runs["config_id"].isin(rows["config_id"])])
-        caption = self._caption(shown.runs, places, left_out)
-        return View(shown, places, values, rows, self._colours(places, values), caption)
+        runs = self.results.runs[["run_id", "config_id", "seed"]]
+        runs = runs[runs["config_id"].isin(rows["config_id"].unique())]
+        if kind in BEST:  # they read each run's logs, where the others go by the summary
+            seeds = np.unique(runs["seed"])
+            if (n := max(ENOUGH_SEEDS, MOST_RUNS * len(seeds) // len(runs))) < len(seeds):
+                runs = runs[runs["seed"] < seeds[n]]
+                left_out.append(f"seeds from {seeds[n]} up")
+        is_all = len(runs) == len(self.results)
+        shown = self.results if is_all else self.results.only(runs["run_id"])
+        moving = [*places.values(), *(self.axes if self.is_scattered else ())]
+        text = caption(self.results, shown.runs, moving, self.with_other_datasets(left_out))
+        colours = self._colours(places, values)
+        return View(shown, places, values, rows, colours, text, self.is_scattered, self._judge)
+
+    def with_other_datasets(self, left_out: list[str]) -> list[str]:
+        return [*left_out, *map(spell, self.other_datasets)]
+
+    def _room(self, kind: str, values: dict[str, list[Any]]) -> dict[str, int]:
+        """How many of its values each place can show."""
+        most = MOST_VALUES | ({"x": MOST_RATES} if kind == "rates" else {})
+        if self.is_scattered:
+            most |= dict.fromkeys("xy", len(self.configurations))
+        room = {place: min(len(every), most[place]) for place, every in values.items()}
+        while prod(room.get(place, 1) for place in PANELS) > MOST_PANELS:
+            room[max((place for place in PANELS if place in room), key=room.__getitem__)] -= 1
+        return room
 
     def _colours(self, places: dict[str, str], values: dict[str, list[Any]]) -> list[Any]:
         """Chosen among all of the folder's values, so that narrowing the runs changes no colour."""
         if "hue" not in places:
             return [INK]
-        setting = places["hue"]
-        every = values_of(self.results.whole.runs, setting) or values["hue"]
+        setting, runs = places["hue"], self.results.whole.runs
+        every = (setting in runs and values_of(runs, setting)) or values["hue"]
         colours = colours_for(setting, every)
         return [
             colours[i] for i in position(pd.DataFrame({setting: values["hue"]}), setting, every)
         ]
 
-    def _caption(self, shown: pd.DataFrame, places: dict[str, str], left_out: list[str]) -> str:
-        fixed = [spell(self.dataset)]
-        uneven = any(len(set(hidden.split("-"))) > 1 for hidden in shown["hidden"].unique())
-        settings = dict.fromkeys(axis_for(name, self.axes) for name in CONFIGURATION)
-        for setting in (name for name in settings if name not in places.values()):
-            found = values_of(shown, setting)
-            if setting in self.axes:
-                fixed += how_held(self.results, shown, setting)
-            elif len(found) == 1 and _is_worth_stating(setting, found[0], uneven):
-                fixed.append(named(setting, found[0]))
-            elif setting == "lr":
-                fixed.append(f"each optimizer's own lr ({joined(map(spell, found))})")
-        text = f"Held fixed: {'; '.join(fixed)}. Over {repeats(shown)}."
-        text = " ".join([text, *unscored(shown, self.results.rank_by[self.dataset])])
-        if self.results.conditions:
-            text += f" Only runs with {' and '.join(map(spell, self.results.conditions))}."
-        if left_out := [*left_out, *map(spell, self.other_datasets)]:
-            text += f" Not shown: {'; '.join(left_out)}. Choose with --where."
-        return text
 
-
-def _is_worth_stating(setting: str, value: Any, uneven: bool) -> bool:
-    if setting == "hidden":
-        return uneven
-    if setting == "width" and uneven:  # it is only the widest layer's
-        return False
-    usual = SETTINGS[setting].default, SETTINGS[setting].off
-    return not pd.isna(value) and (setting in ALWAYS_STATED or value not in usual)
+def layout_of(results: Reader | Layout) -> Layout:
+    return results if isinstance(results, Layout) else Layout(results)
 
 
 def view_of(results: Reader | Layout, kind: str) -> View:
-    return (results if isinstance(results, Layout) else Layout(results)).view(kind)
+    return layout_of(results).view(kind)

@@ -40,9 +40,14 @@ def draw_points(
     is_joined: bool,
     is_worst_high: bool,
     apart: Sequence[str] = (),
+    limits: tuple[float, float] | None = None,
 ) -> None:
-    """apart: further columns that tell lines apart. Pruned configurations are on no line."""
+    """apart: further columns that tell lines apart. Pruned configurations are on no line.
+
+    limits: of the scale, where a panel has a strip that is no part of it.
+    """
     by = ["hue", "which", "pruned", *apart]
+    bottom, top = limits or panels.y.limits
     size = 0.6 * rcParams["lines.markersize"]
     for panel, hue, which, is_pruned, *_, rows in panels.each(points, *by):
         pen = panels.pen(panel, hue, is_pruned)
@@ -61,9 +66,10 @@ def draw_points(
             panels.keys.explain(PRUNED, color=PRUNED_INK, **style)
         pen.line(x, middle, **style)
         whole = ~rows["diverged"].to_numpy()
-        pen.mark(x[~whole], "diverged", is_worst_high)
-        pen.mark(x[whole & np.isinf(middle)], "inf or NaN")
-        pen.mark_outliers(x[whole], middle[whole])
+        pen.mark(x[~whole], "runs diverged", is_worst_high)
+        pen.mark(x[whole & (middle == np.inf)], "inf or NaN")
+        pen.mark(x[whole & (middle < bottom)], "below the scale")
+        pen.mark(x[whole & np.isfinite(middle) & (middle > top)], "above the scale")
 
 
 def curves_of(rows: pd.DataFrame, centre: Centre) -> list[tuple[tuple[Any, ...], Curve]]:
@@ -86,17 +92,18 @@ def draw_curves(
     curves: list[tuple[tuple[Any, ...], Curve]],
     styles: Styles,
     until: float | None = None,
+    limits: tuple[float, float] | None = None,
 ) -> None:
     """until: the step to which a dashed line leads from a divergence."""
     is_crowded = len(curves) > MOST_BANDS * len(panels.panels)
-    bottom, top = panels.y.limits
+    bottom, top = limits or panels.y.limits
     for (row, column, hue, which, is_pruned), (x, low, middle, high, ends) in curves:
         pen = panels.pen(panels.panels[row, column], hue, is_pruned)
+        shown = (x > 0) | (not panels.x.log)
         if is_pruned:
             panels.keys.explain(PRUNED, color=PRUNED_INK)
         elif not is_crowded:
-            pen.band(x, low, high)
-        shown = (x > 0) | (not panels.x.log)
+            pen.band(x[shown], low[shown], high[shown])
         thin = {"linewidth": 0.6} if is_crowded or is_pruned else {}
         pen.line(x[shown], middle[shown], **styles[which], **thin)
         pen.mark(ends, "diverged", until=until)

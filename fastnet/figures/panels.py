@@ -1,6 +1,7 @@
 """What every grid of panels can do, however it is laid out."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,7 @@ from fastnet.figures.series import Keys, Pen
 WRAP_AT = 4  # panels in a row, where one setting makes them all
 
 
+@dataclass(eq=False)
 class Panels:
     panels: dict[tuple[int, ...], Axes]  # by row and column
     x: Scale
@@ -32,12 +34,12 @@ class Panels:
         return Pen(panel, self.colours[hue], self.keys, hue, len(self.colours))
 
 
-def grid_shape(n_rows: int, n_columns: int) -> tuple[int, int]:
+def grid_shape(n_rows: int, n_columns: int, wrap_at: int = WRAP_AT) -> tuple[int, int]:
     """Panels that one setting makes are wrapped into even lines."""
     if min(n_rows, n_columns) > 1:
         return n_rows, n_columns
     n_panels = n_rows * n_columns
-    n_columns = -(-n_panels // -(-n_panels // WRAP_AT))
+    n_columns = -(-n_panels // -(-n_panels // wrap_at))
     return -(-n_panels // n_columns), n_columns
 
 

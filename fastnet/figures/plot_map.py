@@ -15,7 +15,7 @@ from fastnet.analysis.axes import position
 from fastnet.analysis.reader import Reader
 from fastnet.figures import scales, suiting
 from fastnet.figures.arrangement import Arrangement, require_columns
-from fastnet.figures.cells import Cells, Dots
+from fastnet.figures.cells import Cells, Dots, scattered
 from fastnet.figures.frame import Frame, palette, require_axes
 from fastnet.figures.holding import ordered
 from fastnet.plumbing.errors import InputError
@@ -43,11 +43,9 @@ def plot_map(
     )
     drawer: Cells | Dots
     if plan.is_scattered or is_shared.any():
-        (x, at_x), (y, at_y) = (
-            suiting.setting_scale(plan.places[p], plan.values[p], plan.runs) for p in "xy"
-        )
+        x, y, dots = scattered(plan.places, plan.values, plan.runs)
         frame = Frame(x, y, ax, plan.places, plan.values)
-        drawer = Dots(frame, {"x": at_x, "y": at_y})
+        drawer = Dots(frame, dots)
     else:
         x, y = (scales.cells(plan.places[p], plan.values[p]) for p in "xy")
         frame = Frame(x, y, ax, plan.places, plan.values, keeps_view=False)

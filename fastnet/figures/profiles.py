@@ -81,7 +81,7 @@ def units_by_layer(results: Reader | Layout) -> Figure:
     rows["share"] = np.fmax(rows["dead_fraction"], rows["saturated_fraction"])
     diverged = view.runs[view.runs["status"] == "diverged"]  # their last step is mostly NaN
     last = rows["step"] == rows.groupby("run")["step"].transform("max")
-    last &= ~rows["run"].isin(diverged["run"])
+    last &= ~rows["run"].isin([*diverged["run"], *view.runs["run"][view.runs["pruned"]]])
     y = scales.Scale("dead or saturated", (-0.05, 1.15), [0, 0.5, 1], ["0%", "50%", "100%"])
     sheet = Sheet(view, _layers(view.runs["depth"].max()), y)
     sheet.rule()

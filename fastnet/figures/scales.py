@@ -141,10 +141,15 @@ def cells(label: str, values: list[Any]) -> Scale:
     return ticked_at(between(label, (low, high), bool(log), type(values[0]) is int), values)
 
 
+def along(scale: Scale, length: float) -> np.ndarray:
+    """Where its ticks lie on an axis of this length, from an arbitrary start."""
+    where = np.log if scale.log else np.asarray
+    return where(scale.ticks) * length / np.ptp(where(scale.limits))
+
+
 def thinned(scale: Scale, length: float, room: float) -> Scale:
     """Without the ticks that are under `room` from the last, on an axis of this length."""
-    where = np.log if scale.log else np.asarray
-    places = where(scale.ticks) * length / np.ptp(where(scale.limits))
+    places = along(scale, length)
     kept: list[int] = []
     for i in np.argsort(places):
         if not kept or places[i] - places[kept[-1]] >= room:

@@ -17,7 +17,7 @@ MARKS = {
     "above the scale": ("^", True),
     "below the scale": ("v", False),
     "exactly 0": ("v", False),
-    "seeds diverged": ("x", False),
+    "runs diverged": ("x", False),
 }
 LANE, LANE_COLOUR = 0.21, "#fbe9e7"  # its share of a panel's height, which holds every hue's marks
 
@@ -95,12 +95,6 @@ class Pen:
         if until is not None:
             self.panel.plot([min(x), until], [y[0]] * 2, "--", linewidth=1.2, zorder=3.6, **place)
         self.keys.explain(label, **style)
-
-    def mark_outliers(self, x: Any, y: Any) -> None:
-        """Where finite values are off the scale."""
-        x, y, (low, high) = np.asarray(x), np.asarray(y, float), sorted(self.panel.get_ylim())
-        self.mark(x[np.isfinite(y) & (y < low)], "below the scale")
-        self.mark(x[np.isfinite(y) & (y > high)], "above the scale")
 
 
 def _lone(known: np.ndarray) -> np.ndarray:

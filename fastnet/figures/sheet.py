@@ -4,28 +4,26 @@ Everything is placed in inches, from the measured widths of its texts. matplotli
 would draw each figure twice.
 """
 
-from collections import Counter
-from itertools import pairwise, product
-from typing import Any
+from itertools import product
 
-import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
 from matplotlib.transforms import offset_copy
 
 from fastnet.analysis.labels import named
-from fastnet.figures.colours import FAINT_INK, INK
+from fastnet.figures.colours import FAINT_INK
+from fastnet.figures.header import EDGE, add_header, write
 from fastnet.figures.layout import View
 from fastnet.figures.panels import Panels, grid_shape, panel_title
 from fastnet.figures.scales import Scale
 from fastnet.figures.series import Keys
-from fastnet.figures.style import BODY, SMALL, TITLE, StyledFigure, inches, line_height, wrapped
+from fastnet.figures.style import BODY, SMALL, StyledFigure, inches, line_height, wrapped
+from fastnet.figures.ticks import fits, set_scale
 
-EDGE, GAP, TICK, HANDLE, COLOUR_BAR = 0.15, 0.25, 0.12, 0.42, 1.0  # inches
+GAP, TICK, COLOUR_BAR = 0.25, 0.12, 1.0  # inches
 NARROWEST = 6.5  # of all panels together, so that a caption has room
 
 
@@ -40,31 +38,19 @@ class Sheet(Panels):
         self.n_rows, self.n_columns = grid_shape(*shape)
         width, self.height = size or (2.8, 3.2 if n_panels == 1 else 2.3 if n_panels < 5 else 1.7)
         self.width = max(width, (NARROWEST + GAP) / self.n_columns - GAP)
-        self.upright = self._labels_fit()
+        self.upright = not x.counts or fits(x, self.width, SMALL)
         self.panels = {
             key: self._panel(i % self.n_columns == 0, i + self.n_columns >= n_panels)
             for i, key in enumerate(product(*map(range, shape)))
         }
 
-    def _labels_fit(self) -> bool:
-        where = np.log if self.x.log else np.asarray
-        places = where(self.x.ticks) * self.width / np.ptp(where(self.x.limits))
-        halves = [inches(text) / 2 + 0.03 for text in self.x.texts]
-        return all(q - p > a + b for (p, a), (q, b) in pairwise(zip(places, halves)))
-
     def _panel(self, leftmost: bool, lowest: bool) -> Axes:
         panel = self.figure.add_axes((0, 0, 1, 1), autoscale_on=False)
-        panel.set_xscale("log") if self.x.log else None
-        panel.set_yscale("log") if self.y.log else None
         for axis, scale, shown in ((panel.xaxis, self.x, lowest), (panel.yaxis, self.y, leftmost)):
-            axis.set_minor_locator(NullLocator())
-            if shown:
-                axis.set_ticks(scale.ticks, scale.texts)
-            else:
-                axis.set_visible(False)  # ticks are most of the cost of a panel
+            axis.set_visible(shown)  # ticks are most of the cost of a panel
+            set_scale(axis, scale)
         if not self.upright:
             panel.tick_params("x", labelrotation=90)
-        panel.set(xlim=self.x.limits, ylim=self.y.limits)
         return panel
 
     def rule(self) -> None:
@@ -75,10 +61,12 @@ class Sheet(Panels):
     def _headings(self, tally: bool) -> dict[tuple[int, ...], tuple[list[str], list[str]]]:
         """Each panel's title, and the count of its runs' verdicts."""
         view, found = self.view, {}
-        verdicts = dict(list(view.runs.groupby(["rows", "columns"])["verdict"]))
+        verdicts = dict(
+            list(view.runs[["rows", "columns", "verdict"]].groupby(["rows", "columns"])["verdict"])
+        )
         for key in self.panels:
-            counts = Counter(verdicts.get(key, ())).most_common()
-            note = ", ".join(f"{n}\N{NO-BREAK SPACE}{verdict}" for verdict, n in counts)
+            counts = list(verdicts[key].value_counts().items()) if key in verdicts else []
+            note = ", ".join(f"{n:,}\N{NO-BREAK SPACE}{verdict}" for verdict, n in counts)
             found[key] = (
                 wrapped(panel_title(view.places, view.values, key), self.width, BODY, "bold"),
                 wrapped((note if tally else "") if counts else "not run", self.width),
@@ -100,8 +88,12 @@ class Sheet(Panels):
         across = self.n_columns * (self.width + GAP) - GAP
         down = max(self.n_rows * (self.height + head), inches(self.y.label, BODY) + head)
         width = left + across + GAP + (COLOUR_BAR if bar else 0)
-        height = self._header(title, width, bottom + down)
-        self.figure.set_size_inches(width, height)
+        hues: dict[str, Artist] = {
+            named(self.view.places["hue"], value): Line2D([], [], color=colour, linewidth=3)
+            for value, colour in zip(self.view.values.get("hue", ()), self.colours)
+        }
+        add_header(self.figure, title, self.caption, [self.keys, hues], width, bottom + down)
+        height = self.figure.get_figheight()
 
         def box(x: float, y: float, w: float, h: float) -> tuple[float, float, float, float]:
             return x / width, y / height, w / width, h / height
@@ -117,53 +109,25 @@ class Sheet(Panels):
             )
             above = offset_copy(panel.transAxes, self.figure, y=2, units="points")
             panel.text(0, 1, notes, transform=above, va="bottom", color=FAINT_INK)
-        self._text(left + across / 2, EDGE, self.x.label, size=BODY, ha="center", va="bottom")
+        write(
+            self.figure, left + across / 2, EDGE, self.x.label, size=BODY, ha="center", va="bottom"
+        )
         middle = bottom + (down - head) / 2
-        self._text(EDGE, middle, self.y.label, size=BODY, rotation=90, ha="left", va="center")
+        write(
+            self.figure, EDGE, middle, self.y.label, size=BODY, rotation=90, ha="left", va="center"
+        )
         if bar:
             tall = min(down - head, 3)
             slot = self.figure.add_axes(box(left + across + GAP, middle - tall / 2, 0.15, tall))
             colours = self.figure.colorbar(bar[0], slot)
             colours.set_ticks(bar[1].ticks, labels=bar[1].texts)
-            self._text(width - EDGE, middle, bar[1].label, rotation=90, ha="right", va="center")
+            write(
+                self.figure,
+                width - EDGE,
+                middle,
+                bar[1].label,
+                rotation=90,
+                ha="right",
+                va="center",
+            )
         return self.figure
-
-    def _text(self, x: float, y: float, text: str, **style: Any) -> None:
-        self.figure.text(x, y, text, transform=self.figure.dpi_scale_trans, **style)
-
-    def _header(self, title: str, width: float, y: float) -> float:
-        """Stack the legends, the caption and the title upward from y. Returns the top."""
-        view, room = self.view, width - 2 * EDGE
-        hues: dict[str, Artist] = {
-            "\n".join(wrapped(named(view.places["hue"], value), room - HANDLE)): Line2D(
-                [], [], color=colour, linewidth=3
-            )
-            for value, colour in zip(view.values.get("hue", ()), view.colours)
-        }
-        for entries in filter(None, (self.keys, hues)):
-            widths = [max(map(inches, text.split("\n"))) + HANDLE for text in entries]
-            n_columns = len(widths) if sum(widths) <= room else max(1, int(room / max(widths)))
-            self.figure.legend(
-                list(entries.values()),
-                list(entries),
-                loc="lower left",
-                bbox_to_anchor=(EDGE, y),
-                bbox_transform=self.figure.dpi_scale_trans,
-                ncols=n_columns,
-                borderaxespad=0,
-                borderpad=0,
-                columnspacing=1.4,
-                handlelength=1.7,
-                handletextpad=0.6,
-            )
-            n_lines = -(-len(entries) // n_columns) * (1 + max(t.count("\n") for t in entries))
-            y += n_lines * 1.25 * line_height(SMALL) + 0.04
-        for text, size, weight, colour in (
-            (self.caption, SMALL, "normal", FAINT_INK),
-            (title, TITLE, "bold", INK),
-        ):
-            lines = wrapped(text, room, size, weight)
-            style = {"size": size, "weight": weight, "color": colour, "va": "bottom"}
-            self._text(EDGE, y + 0.04, "\n".join(lines), **style)
-            y += len(lines) * line_height(size) + 0.06
-        return y + EDGE

@@ -1,8 +1,10 @@
 """Puts a scale on an axis, with ticks that stay apart at whatever size it is drawn."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import FuncFormatter, Locator, NullLocator
@@ -19,6 +21,14 @@ def room_for(texts: Sequence[str], size: float, side_by_side: bool) -> float:
     if not side_by_side:
         return line_height(size)
     return inches(max(texts, key=len, default=""), size) + size / 150
+
+
+def fits(scale: Scale, length: float, size: float) -> bool:
+    """Whether all its labels have room side by side, on an axis of so many inches."""
+    if len(scale.ticks) > MOST_NAMES:
+        return False
+    places, halves = scales.along(scale, length), [inches(t, size) / 2 + 0.03 for t in scale.texts]
+    return all(abs(q - p) > a + b for (p, a), (q, b) in pairwise(zip(places, halves)))
 
 
 class Fitting(Locator):
@@ -40,10 +50,11 @@ class Fitting(Locator):
         label, is_across = axis.majorTicks[0].label1, isinstance(axis, XAxis)
         length = axis.axes.bbox.size[0 if is_across else 1] / axis.figure.dpi
         size = label.get_fontproperties().get_size_in_points()
-        room = room_for(scale.texts, size, is_across and not label.get_rotation())
-        if len(scale.ticks) > scales.FEW_VALUES and scale.counts:
-            room *= 1.5
-        return scales.thinned(scale._replace(limits=(low, high)), length, room).ticks
+        scale = scale._replace(limits=(low, high))
+        side_by_side = is_across and not label.get_rotation()
+        if side_by_side and fits(scale, length, size):
+            return scale.ticks
+        return scales.thinned(scale, length, room_for(scale.texts, size, side_by_side)).ticks
 
     def spell(self, tick: float, _: int | None) -> str:
         text = self.texts.get(tick) or scales.short(tick)
@@ -60,6 +71,8 @@ def set_scale(axis: Axis, scale: Scale) -> None:
     axis.set_major_formatter(FuncFormatter(locator.spell))
     if scale.log or scale.counts:
         axis.set_minor_locator(NullLocator())
+    if axis.get_visible() and not rcParams["text.parse_math"]:
+        axis.get_major_ticks(min(len(scale.ticks), 2 * MOST_NAMES))  # made later, they would parse
 
 
 def also_spanning(scale: Scale, axis: Axis) -> Scale:

@@ -9,7 +9,8 @@ from importlib.resources import files
 import pandas as pd
 
 from fastnet.analysis.axes import MAIN
-from fastnet.analysis.labels import Sweep
+from fastnet.analysis.importance import can_be_told, importance, what_matters
+from fastnet.analysis.labels import Sweep, spelt
 from fastnet.analysis.reader import Reader
 from fastnet.figures.colours import VERDICT_COLOURS
 from fastnet.plumbing.wording import counted, spell
@@ -55,6 +56,15 @@ def _findings(results: Reader, most: int, diagnose: bool = True) -> Iterator[Htm
     yield _table(["verdict", "runs", "which, and an example"], rows)
 
 
+def _importance(results: Reader) -> Iterator[Html]:
+    if can_be_told(results):
+        table = importance(results)
+        rows = [(r.setting, f"{r.importance:.0%}", f"{r.error:.0%}") for r in table.itertuples()]
+        yield tag("h3", "Which settings matter")
+        yield _table(["setting", "importance", "standard error"], rows)
+        yield tag("p", what_matters(table))
+
+
 def _failures(results: Reader) -> Iterator[Html]:
     """The evidence for each configuration and verdict, from its first run."""
     settings = results.axes or list(MAIN)
@@ -67,7 +77,7 @@ def _failures(results: Reader) -> Iterator[Html]:
     shown = failed.sort_values(settings).head(MOST_FAILURES).to_dict("records")
     rows = [
         [
-            *(spell(r[s]) for s in settings),
+            *(spelt(s, r[s]) for s in settings),
             _badge(r["verdict"]),
             f"{r['n']} of {r['of']}",
             r["evidence"],
@@ -110,7 +120,7 @@ def page(results: Reader, title: str, file_format: str = "png") -> str:
         ((dataset, sweeps),) = part.sweeps.items()
         body += [tag("h2", f"{counted(len(part), 'run')} on {spell(dataset)}")]
         body += [tag("pre", sweep["data_description"]) for sweep in sweeps[-1:]]
-        body += [*_findings(part, MOST_RANKED), *_failures(part)]
+        body += [*_findings(part, MOST_RANKED), *_failures(part), *_importance(part)]
         body += [tag("h3", "Figures"), *_figures(part, file_format)]
         body += [tag("h3", "To repeat it"), *dict.fromkeys(_commands(sweeps))]
     head = tag(
