@@ -6,11 +6,13 @@ import sys
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 
 import fastnet
 from fastnet import figures
 from fastnet.figures import scales
 from fastnet.figures.cli import main
+from fastnet.figures.colours import VERDICT_COLOURS
 from fastnet.figures.files import FIGURES
 from tests.figure_checks import check_layout, texts, words
 
@@ -44,7 +46,7 @@ def layouts():
 @pytest.mark.parametrize("sweep", SWEEPS)
 def test_no_text_overlaps_or_is_cut_off(layouts, sweep):
     for draw, needs in FIGURES.values():
-        if "validation" not in needs:
+        if not needs & {"validation", "scattered"}:
             check_layout(figure := draw(layouts[sweep]))
             assert "Held fixed" in words(figure)
 
@@ -157,6 +159,41 @@ def test_a_setting_with_no_place_is_held_at_the_latest_sweeps_value(tmp_path):
     assert "Held fixed: moons" in said and "steps 10 (of 10, 40)" in said
     assert "Not shown: circles" in said
     assert "steps 40" in words(figures.loss_curves(results.where("steps == 40")))
+
+
+def test_a_map_gives_the_rate_a_free_side_and_shows_every_run(tmp_path):
+    fine = {"lr": "logspace(1e-3, 100, 45)", "gain": "logspace(0.1, 10, 20)", "depth": [1, 2]}
+    sweep = SHORT | fine | {"data": "diabetes", "val_fraction": 0.2, "seeds": 1, "steps": 10}
+    results = fastnet.run_sweep(**sweep)
+    check_layout(figure := figures.verdict_map(results))
+    runs = results.runs.merge(results.verdicts())
+    assert f"{(runs['verdict'] == 'exploding').sum():,} exploding" in words(figure)
+    for panel, (_, some) in zip(figure.axes, runs.groupby("depth"), strict=True):
+        cells = some.sort_values(["gain", "lr"])["verdict"].map(VERDICT_COLOURS)
+        assert list(map(to_hex, panel.images[0].get_array().reshape(-1, 4))) == list(cells)
+    n_diverged = runs.query("gain == 0.1")["status"].eq("diverged").sum()
+    at_best = figures.loss_curves(results.where("gain == 0.1"))
+    assert f"Of the 88 runs left out, {n_diverged} diverged" in words(at_best)
+
+
+def test_a_large_sweep_is_judged_view_by_view_and_its_logs_are_read_for_some_seeds(monkeypatch):
+    monkeypatch.setattr("fastnet.figures.layout.FEW_RUNS", 0)
+    monkeypatch.setattr("fastnet.figures.layout.MOST_RUNS", 0)
+    sweep = SHORT | {"val_fraction": 0.2, "seeds": 12, "init": ["zeros", "he_normal"]}
+    layout = figures.Layout(results := fastnet.run_sweep(**sweep))
+    said = words(figures.loss_curves(layout))
+    assert "Over 10 seeds" in said and "seeds from 10 up" in said
+    assert list(layout.view("map").judged["verdict"]) == list(results.verdicts()["verdict"])
+
+
+def test_the_command_takes_places(tmp_path, monkeypatch, capsys):
+    fastnet.run_sweep(out=tmp_path, **SHORT | {"steps": 0}, depth=[1, 2], gain=[1, 2], lr=[0.1, 1])
+    layouts = []
+    monkeypatch.setattr(figures, "draw_all", lambda layout, *_, **__: layouts.append(layout) or [])
+    assert main([str(tmp_path), "--x", "lr", "--y", "gain", "--row", "depth"]) == 0
+    assert layouts[0].view("map").places == {"x": "lr", "y": "gain", "rows": "depth"}
+    assert main([str(tmp_path), "--x", "gian"]) == 2
+    assert "Did you mean 'gain'" in capsys.readouterr().err
 
 
 def test_places_can_be_chosen(layouts):

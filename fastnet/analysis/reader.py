@@ -18,6 +18,7 @@ from fastnet.analysis.query import rows_where
 from fastnet.analysis.theory import predict
 from fastnet.diagnosis.advice import Neighbours, Verdict, judge
 from fastnet.diagnosis.symptoms import Symptoms
+from fastnet.diagnosis.verdicts import find
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, joined, quoted, spell
 from fastnet.store.probes import up_to_their_ends
@@ -302,6 +303,14 @@ class Reader:
         found = {at: judge(run, neighbours) for at, run, neighbours in self._examined()}
         table = pd.DataFrame([found[at] for at in range(len(found))], columns=Verdict._fields)
         return pd.concat([self._stored["run_id"], table], axis=1)
+
+    @cached_property
+    def verdict_names(self) -> np.ndarray:
+        """Each run's verdict alone, which is quicker to find without its advice."""
+        if "_verdicts" in vars(self):
+            return self._verdicts["verdict"].to_numpy(object)
+        found = {at: find(run).verdict for at, run, _ in self._examined()}
+        return np.array([found[at] for at in range(len(found))], object)
 
     def verdicts(self) -> pd.DataFrame:
         """For each run: its `verdict`, the `evidence`, and any `advice`, also as `changes`.

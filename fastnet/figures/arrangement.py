@@ -71,7 +71,7 @@ class Arrangement:
         """They are slow to find, so only if they are among `names`."""
         if "verdict" not in names:
             return runs
-        return runs.assign(verdict=self.results.verdicts()["verdict"])
+        return runs.assign(verdict=self.results.verdict_names)
 
     def meaning(self, name: str) -> str:
         """For "score", the column behind it."""

@@ -65,7 +65,9 @@ def decision_boundary(
         low, high = min(values.min(), predicted.min()), max(values.max(), predicted.max())
         shades = ScalarMappable(Normalize(low, high), rcParams["image.cmap"])
         cells.image(frame.first, predicted.reshape(SIDE, SIDE), cmap=shades.cmap, norm=shades.norm)
-        frame.first.scatter(*points[shown].T, c=shades.to_rgba(values[shown]), **style)
+        frame.first.scatter(
+            points[shown, 0], points[shown, 1], c=shades.to_rgba(values[shown]), **style
+        )
         frame.colour_bar(
             shades, scales.between(str(getattr(y, "name", "") or ""), (low, high), False)
         )
@@ -74,7 +76,7 @@ def decision_boundary(
         colours = to_rgba_array(palette("class", texts))
         tints = colours * (1, 1, 1, TINT)
         cells.image(frame.first, tints[_positions(predicted, classes).reshape(SIDE, SIDE)])
-        frame.first.scatter(*points[shown].T, c=colours[values[shown]], **style)
+        frame.first.scatter(points[shown, 0], points[shown, 1], c=colours[values[shown]], **style)
         for text, colour in zip(texts, colours):
             frame.keys.explain(text, color=colour, marker="o", markersize=4, linestyle="")
     notes = [f"{len(shown):,} of {len(points):,} rows."] if len(shown) < len(points) else []

@@ -1,5 +1,7 @@
 """The score against each setting in turn, for configurations that form no grid."""
 
+from typing import Any
+
 from matplotlib.figure import Figure
 
 from fastnet.analysis.axes import position, without_effect
@@ -21,7 +23,13 @@ from fastnet.figures.style import BODY, SMALL, StyledFigure, styled
 from fastnet.figures.ticks import fits, set_scale
 from fastnet.plumbing.errors import InputError
 
-STAR = {"marker": "*", "markersize": 11, "linestyle": "", "c": "#ee7733", "markeredgecolor": INK}
+STAR: dict[str, Any] = {
+    "marker": "*",
+    "markersize": 11,
+    "linestyle": "",
+    "c": "#ee7733",
+    "markeredgecolor": INK,
+}
 
 
 @styled()
@@ -42,7 +50,7 @@ def score_by_setting(results: Reader | Layout) -> Figure:
     for panel, setting in zip(add_loose_panels(figure, len(layout.axes)), layout.by_importance):
         rows = table[~without_effect(table, setting)]
         values = ordered(layout.results, rows, setting)
-        x, places = suiting.setting_scale(
+        x, places = suiting.scattered_scale(
             setting, values, runs[runs["config_id"].isin(rows["config_id"])]
         )
         at = places[position(rows, setting, values)] + x.counts * spread(rows["config_id"])

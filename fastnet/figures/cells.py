@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 from fastnet.figures.colours import VERDICT_COLOURS
 from fastnet.figures.panels import Panels
 from fastnet.figures.scales import Scale
-from fastnet.figures.suiting import setting_scale
+from fastnet.figures.suiting import scattered_scale
 
 MOST_APART = 40  # cells along a side that still have room for gaps, hatching and splitting
 FINEST_SPLIT = 60
@@ -145,7 +145,7 @@ def scattered(
     places: Mapping[str, str], values: Mapping[str, list[Any]], runs: pd.DataFrame
 ) -> tuple[Scale, Scale, dict[str, np.ndarray]]:
     """The scales of x and y, and the places that `Dots` needs."""
-    (x, at_x), (y, at_y) = (setting_scale(places[p], values[p], runs) for p in "xy")
+    (x, at_x), (y, at_y) = (scattered_scale(places[p], values[p], runs) for p in "xy")
     return x, y, {"x": at_x, "y": at_y}
 
 

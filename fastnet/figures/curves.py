@@ -53,14 +53,14 @@ def loss_curves(results: Reader | Layout, rows: str = "train") -> Figure:
     if rows not in LOSSES:
         raise unknown("rows", rows, LOSSES)
     view = view_of(results, "lines")
-    constant = view.runs[f"constant_{rows}_loss"].mean()
+    constant = view.results.runs[f"constant_{rows}_loss"].mean()
     if np.isnan(constant):
         raise InputError("These runs have no validation rows. Draw the training loss instead.")
     losses = view.placed(quantities.read(view.results, f"{rows}_loss", "curves"))
     last = view.runs["steps_done"].max()
     # One run on its way to inf would flatten all the others.
     seen = np.append(losses["value"][np.isfinite(losses["value"])], constant)
-    top = HIGHEST * max(constant, view.runs[f"{rows}_loss"].min())
+    top = HIGHEST * max(constant, view.results.runs[f"{rows}_loss"].min())
     y = scales.logarithmic(f"{LOSSES[rows]} loss", seen.clip(LOWEST * constant, top))
     diverged = view.runs["status"] == "diverged"
     room = scales.widened(y, LANE, at_top=True) if diverged.any() else y
@@ -83,7 +83,7 @@ def score_by_rate(results: Reader | Layout) -> Figure:
     view = view_of(results, "rates")
     table = view.configurations.sort_values("x")
     rank_by = table["rank_by"].iloc[0]
-    constant = view.runs[f"constant_{rank_by}"].mean()
+    constant = view.results.runs[f"constant_{rank_by}"].mean()
     at_top = not higher_is_better(rank_by)  # where the worst scores are
     y = score_scale(rank_by, table[["score", "score_low", "score_high"]], constant)
     rates = view.values["x"]

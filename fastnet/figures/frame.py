@@ -106,9 +106,9 @@ class Frame(Panels):
             panels[0, 0].set_ylabel(literal(self.y.label))
         return panels
 
-    def colour_bar(self, shades: ScalarMappable, scale: Scale) -> None:
+    def colour_bar(self, shades: ScalarMappable, scale: Scale, extend: str = "neither") -> None:
         axes = list(self.panels.values())
-        bar = self.figure.colorbar(shades, ax=axes if len(axes) > 1 else self.first)
+        bar = self.figure.colorbar(shades, ax=axes if len(axes) > 1 else self.first, extend=extend)
         self._has_bar = True
         bar.set_label(literal(scale.label))
         set_scale(bar.ax.yaxis, scale)

@@ -58,6 +58,7 @@ def add_header(
 
 def add_loose_panels(figure: Figure, n: int) -> list[Axes]:
     """Panels that may each have their own scales. `finish_loose` lays them out."""
+    figure.set_layout_engine("constrained")  # before any colour bar takes its place
     grid = figure.add_gridspec(*grid_shape(1, n, PANELS_ACROSS))
     return [figure.add_subplot(grid[i]) for i in range(n)]
 

@@ -44,11 +44,15 @@ class View:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """Rows of `results.runs` with their places; a run that fits several places is in each."""
+        """The runs with their places; a run that fits several places is in each."""
         runs = self.results.runs
-        runs = runs.assign(verdict=self.judge(self.results), pruned=pruned(runs))
-        places = self.configurations[["config_id", *MOST_VALUES]]
-        return runs.reset_index(names="run").merge(places, on="config_id")
+        runs = runs.assign(run=np.arange(len(runs)), pruned=pruned(runs))
+        return runs[list(OF_EACH_RUN)].merge(self.configurations[["config_id", *MOST_VALUES]])
+
+    @cached_property
+    def judged(self) -> pd.DataFrame:
+        """The same, with each one's `verdict`."""
+        return self.runs.assign(verdict=self.judge(self.results)[self.runs["run"]])
 
     @cached_property
     def start(self) -> pd.DataFrame:
@@ -61,7 +65,7 @@ class View:
         return self.placed(measured.merge(predicted, on=["run", "layer"]))
 
     def placed(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.merge(self.runs[[*OF_EACH_RUN, *MOST_VALUES]], on="run")
+        return rows.merge(self.runs, on="run")
 
 
 class Layout:
@@ -86,9 +90,8 @@ class Layout:
         self.is_scattered = is_scattered(self.results)
         self.configurations = configurations(self.results)
         self._views: dict[str, View] = {}
-        self._verdicts = pd.Series([], pd.Index([], dtype=str), object)
-        if len(self.results) <= FEW_RUNS:
-            self.results.verdicts()
+        self._run_ids = pd.Index(self.results.runs["run_id"])
+        self._verdicts = np.full(len(self.results), "", object)
 
     @cached_property
     def importance(self) -> pd.DataFrame | None:
@@ -112,12 +115,15 @@ class Layout:
         return self._views[kind]
 
     def _judge(self, some: Reader) -> np.ndarray:
-        """No run is judged twice."""
-        run_ids = some.runs["run_id"]
-        if len(new := run_ids[self._verdicts.index.get_indexer(run_ids) < 0]):
-            found = (some if len(new) == len(some) else some.only(new)).verdicts()
-            self._verdicts = pd.concat([self._verdicts, found.set_index("run_id")["verdict"]])
-        return self._verdicts.reindex(run_ids).to_numpy()
+        """Their verdicts. No run is judged twice."""
+        at = self._run_ids.get_indexer(some.runs["run_id"])
+        if (is_new := self._verdicts[at] == "").any():
+            if len(self.results) <= FEW_RUNS:
+                self._verdicts = self.results.verdict_names
+            else:
+                new = some if is_new.all() else some.only(self._run_ids[at[is_new]])
+                self._verdicts[at[is_new]] = new.verdict_names
+        return self._verdicts[at]
 
     def _of_scattered(self, kind: str) -> tuple[dict[str, str], pd.DataFrame, list[str]]:
         """Every configuration as a dot, or as lines only the best."""
@@ -131,6 +137,7 @@ class Layout:
             return places, rows.drop_duplicates(list(places.values())), ["all but the best of each"]
         place, n = BEST[kind]
         rows = rows.drop_duplicates("config_id").head(n)
+        rows = rows[rows["n_pruned"] <= rows["n_pruned"].iloc[0]]
         settings = rows[self.by_importance].to_dict("records")
         names = [f"{rank}: {all_named(row)}" for rank, row in enumerate(settings, 1)]
         rest = [f"all but the best {counted(len(rows), 'configuration')}"]
@@ -164,6 +171,8 @@ class Layout:
         shown = self.results if is_all else self.results.only(runs["run_id"])
         moving = [*places.values(), *(self.axes if self.is_scattered else ())]
         text = caption(self.results, shown.runs, moving, self.with_other_datasets(left_out))
+        if kind not in BEST and (others := [a for a in moving if a not in places.values()]):
+            text += f" A dot is a configuration; they also differ in {joined(others)}."
         colours = self._colours(places, values)
         return View(shown, places, values, rows, colours, text, self.is_scattered, self._judge)
 

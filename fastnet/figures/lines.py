@@ -15,6 +15,7 @@ SERIES = ["rows", "columns", "hue", "which", "pruned"]
 MOST_DOTS, MOST_BARS = 30, 300  # on a line, and among dots
 MOST_BANDS = 40  # more would only hide the lines
 PRUNED = "pruned early"
+Curves = list[tuple[tuple[Any, ...], Curve]]  # each after its values of SERIES
 Styles = Sequence[Mapping[str, Any]]  # by `which`
 
 
@@ -72,8 +73,8 @@ def draw_points(
         pen.mark(x[whole & np.isfinite(middle) & (middle > top)], "above the scale")
 
 
-def curves_of(rows: pd.DataFrame, centre: Centre) -> list[tuple[tuple[Any, ...], Curve]]:
-    """A curve for each configuration in each of its places, after its values of SERIES."""
+def curves_of(rows: pd.DataFrame, centre: Centre) -> Curves:
+    """A curve for each configuration in each of its places."""
     steps, values, runs = (rows[name].to_numpy() for name in ("step", "value", "run"))
     ends = rows["steps_done"].where(rows["status"] == "diverged").to_numpy()
     found = []
@@ -89,7 +90,7 @@ def curves_of(rows: pd.DataFrame, centre: Centre) -> list[tuple[tuple[Any, ...],
 
 def draw_curves(
     panels: Panels,
-    curves: list[tuple[tuple[Any, ...], Curve]],
+    curves: Curves,
     styles: Styles,
     until: float | None = None,
     limits: tuple[float, float] | None = None,

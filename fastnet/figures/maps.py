@@ -31,7 +31,7 @@ def _sheet(view: View) -> tuple[Sheet, Cells | Dots, bool]:
     n_x, n_y, *shape = (len(view.values.get(p, [None])) for p in ("x", "y", "rows", "columns"))
     side = FINE_SIDE[shape == [1, 1]]
     if view.is_scattered and {"x", "y"} <= view.places.keys():
-        x, y, places = scattered(view.places, view.values, view.runs)
+        x, y, places = scattered(view.places, view.values, view.results.runs)
         sheet = Sheet(view, x, y, (side, side))
         return sheet, Dots(sheet, places), False
     x, y = (
@@ -55,7 +55,9 @@ def _sheet(view: View) -> tuple[Sheet, Cells | Dots, bool]:
 def _score_text(row: Any) -> str:
     if row.pruned:  # its score is of fewer steps
         return "pruned"
-    return "diverged" if row.n_diverged == row.n_runs else spell_score(row.score)
+    if row.n_diverged == row.n_runs:
+        return "diverged"
+    return f"{row.n_diverged} diverged" if np.isinf(row.score) else spell_score(row.score)
 
 
 @styled()
@@ -63,10 +65,10 @@ def verdict_map(results: Reader | Layout) -> Figure:
     """Each configuration's verdict and score. A cell is split where its runs differ."""
     view = view_of(results, "map")
     sheet, cells, roomy = _sheet(view)
-    runs = view.runs[["run", "config_id", "verdict"]].drop_duplicates("run")
+    runs = view.judged.drop_duplicates("run")
     counts = runs["verdict"].value_counts()
     colours = {name: colour for name, colour in VERDICT_COLOURS.items() if name in counts}
-    codes = pd.Index(list(colours)).get_indexer(view.runs["verdict"])
+    codes = pd.Index(list(colours)).get_indexer(view.judged["verdict"])
     cells.names(view.runs, codes, list(colours.values()))
     sheet.keys |= {f"{counts[name]:,} {name}": Patch(color=c) for name, c in colours.items()}
     if roomy:
@@ -88,7 +90,7 @@ def score_map(results: Reader | Layout) -> Figure:
     sheet, cells, roomy = _sheet(view)
     table = score_points(view.configurations, view.runs)
     rank_by = table["rank_by"].iloc[0]
-    constant = view.runs[f"constant_{rank_by}"].mean()
+    constant = view.results.runs[f"constant_{rank_by}"].mean()
     if higher_is_better(rank_by):
         low, high = constant, np.fmax(table["score"][~table["pruned"]].max(), constant + 0.1)
         shades = ScalarMappable(Normalize(low, high), "viridis")

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 
 from fastnet.analysis.reader import Reader
 from fastnet.figures import quantities, scales, suiting
-from fastnet.figures.arrangement import WITHIN_RUNS, Arrangement, require_columns
+from fastnet.figures.arrangement import REPEATS, WITHIN_RUNS, Arrangement, require_columns
 from fastnet.figures.frame import Frame, palette, require_axes
-from fastnet.figures.lines import curves_of, draw_curves, draw_points, points_of
+from fastnet.figures.lines import Curves, curves_of, draw_curves, draw_points, points_of
 from fastnet.figures.scales import Scale
 from fastnet.plumbing.errors import InputError
 
+BAND_REACH = 10  # the factor by which a scale may go beyond the lines, for their bands
 STROKES = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))  # for each of several y
 
 
@@ -46,17 +47,30 @@ def plot(
     )
     rows = plan.placed(pd.concat(parts, ignore_index=True))
     x, rows["x"] = _x_scale(plan, rows, xscale)
-    frame = Frame(x, _y_scale(plan, names, rows, at, yscale), ax, plan.places, plan.values)
-    styles = _styles(frame, names, rows)
+    if len(names) > 1 and "hue" not in plan.places:
+        rows["hue"] = rows["which"]
     if plan.places["x"] == "step":
-        draw_curves(frame, curves_of(rows, np.nanmean), styles)
+        curves = curves_of(rows, np.nanmean)
+        points = _as_points(curves)
+    else:
+        points = points_of(rows, at["step"] is not None or "step" in plan.places.values())
+    label = _y_label(plan, names, rows, at)
+    frame = Frame(x, _y_scale(plan, names, points, label, yscale), ax, plan.places, plan.values)
+    styles = _styles(frame, names)
+    if plan.places["x"] == "step":
+        draw_curves(frame, curves, styles)
     else:
         is_joined = not (plan.has_outcomes or (plan.is_scattered and plan.places["x"] != "layer"))
-        apart = ["config_id"] if plan.places["x"] in ("layer", "seed", "fold") else []
+        apart = ["config_id"] if plan.places["x"] in ("layer", *REPEATS) else []
         is_worst_high = not plan.meaning(names[0]).endswith(suiting.SHARES)
-        points = points_of(rows, at["step"] is not None or "step" in plan.places.values())
         draw_points(frame, points, styles, is_joined, is_worst_high, apart)
     return frame.finish(plan.notes)
+
+
+def _as_points(curves: Curves) -> pd.DataFrame:
+    steps, *ends = (np.concatenate([curve[i] for _, curve in curves]) for i in range(4))
+    which = np.repeat([key[3] for key, _ in curves], [len(curve.steps) for _, curve in curves])
+    return pd.DataFrame({"x": steps, "which": which, **dict(zip(("low", "middle", "high"), ends))})
 
 
 def _check(
@@ -90,37 +104,42 @@ def _x_scale(plan: Arrangement, rows: pd.DataFrame, kind: str | None) -> tuple[S
 
 
 def _y_scale(
-    plan: Arrangement,
-    names: list[str],
-    rows: pd.DataFrame,
-    at: Mapping[str, int | None],
-    kind: str | None,
+    plan: Arrangement, names: list[str], points: pd.DataFrame, label: str, kind: str | None
 ) -> Scale:
+    """Spans the lines, and as much of their bands as does not flatten them."""
     names = list(map(plan.meaning, names))
-    first = rows["value"][rows["step"] == 0] if "step" in rows else rows["value"][:0]
+    first = points["middle"][(points["x"] == 0) & (plan.places["x"] == "step")]
     start = np.nan_to_num(first[np.isfinite(first)].max())
-    seen = np.concatenate(
-        [
-            suiting.in_sight(names[which], values.to_numpy(), plan.runs, start)
-            for which, values in rows.groupby("which")["value"]
-        ]
-    )
+    seen = []
+    for which, some in points.groupby("which"):
+        middles, ends = some["middle"].to_numpy(), some[["low", "high"]].to_numpy().ravel()
+        if (positive := middles[np.isfinite(middles) & (middles > 0)]).size:
+            reach = positive.min() / BAND_REACH, positive.max() * BAND_REACH
+            ends = np.where(ends > 0, ends.clip(*reach), ends)
+        seen.append(suiting.in_sight(names[which], np.append(middles, ends), plan.runs, start))
+    values = np.concatenate(seen)
+    return scales.spanning(label, values, kind == "log" if kind else suiting.is_wide(names, values))
+
+
+def _y_label(
+    plan: Arrangement, names: list[str], rows: pd.DataFrame, at: Mapping[str, int | None]
+) -> str:
+    names = list(map(plan.meaning, names))
     endings = {name.rpartition("_")[2] for name in names}
     label = endings.pop() if len(endings) == 1 < len(names) else ", ".join(names)
     taken_at = [f"{key} {value}" for key, value in at.items() if value is not None]
     if "step" in rows and at["step"] is None and "step" not in plan.places.values():
         steps = rows["step"].dropna().unique()
         taken_at.append(f"step {steps[0]:.0f}" if len(steps) == 1 else "the last step")
-    label += f" at {', '.join(taken_at)}" if taken_at else ""
-    return scales.spanning(label, seen, kind == "log" if kind else suiting.is_wide(names, seen))
+    return f"{label} at {', '.join(taken_at)}" if taken_at else label
 
 
-def _styles(frame: Frame, names: list[str], rows: pd.DataFrame) -> list[dict[str, Any]]:
+def _styles(frame: Frame, names: list[str]) -> list[dict[str, Any]]:
     """Several y differ in their strokes, or in their colours if no hue needs those."""
     if len(names) == 1:
         return [{}]
     if "hue" not in frame.places:
-        frame.colours, rows["hue"] = palette("y", names), rows["which"]
+        frame.colours = palette("y", names)
         for name, colour in zip(names, frame.colours):
             frame.keys.explain(name, color=colour)
         return [{}] * len(names)

@@ -97,4 +97,5 @@ def _numbers(
     if log:  # 0 has no logarithm, and would look like a cell that was not run
         table["value"] = table["value"].mask(table["value"] == 0, low)
     drawer.numbers(table, shades)
-    frame.colour_bar(shades, scales.between(name, (low, high), log))
+    beyond = "max" if (sound > high).any() else "min" if (sound < low).any() else "neither"
+    frame.colour_bar(shades, scales.between(name, (low, high), log), beyond)

@@ -73,7 +73,7 @@ def between(label: str, limits: tuple[float, float], log: bool, whole: bool = Fa
     locator = MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10])
     rounded = locator.tick_values(low + inset, high - inset)
     ticks = [0.0 if abs(t) < 1e-9 * (high - low) else float(f"{t:.14g}") for t in rounded]
-    ticks = [t for t in ticks if low <= t <= high]
+    ticks = [t for t in ticks if low <= t <= high and not (whole and t % 1)]
     return Scale(label, limits, ticks, alike(ticks), log)
 
 

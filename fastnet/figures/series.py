@@ -89,6 +89,7 @@ class Pen:
         at_top = usually_at_top if at_top is None else at_top
         inset = 0.03 + self.hue * min(0.035, 0.15 / self.n_hues)
         style: dict[str, Any] = {"marker": marker, "markersize": 5, "linestyle": ""}
+        x = np.asarray(x, float).clip(min(self.panel.get_xlim()), max(self.panel.get_xlim()))
         y = np.full(len(x), 1 - inset if at_top else inset)
         place: dict[str, Any] = {"transform": self.panel.get_xaxis_transform(), "c": self.colour}
         self.panel.plot(x, y, zorder=4, **place, **style)

@@ -61,16 +61,14 @@ class Sheet(Panels):
     def _headings(self, tally: bool) -> dict[tuple[int, ...], tuple[list[str], list[str]]]:
         """Each panel's title, and the count of its runs' verdicts."""
         view, found = self.view, {}
-        verdicts = dict(
-            list(view.runs[["rows", "columns", "verdict"]].groupby(["rows", "columns"])["verdict"])
-        )
+        by_panel = dict(list((view.judged if tally else view.runs).groupby(["rows", "columns"])))
         for key in self.panels:
-            counts = list(verdicts[key].value_counts().items()) if key in verdicts else []
-            note = ", ".join(f"{n:,}\N{NO-BREAK SPACE}{verdict}" for verdict, n in counts)
-            found[key] = (
-                wrapped(panel_title(view.places, view.values, key), self.width, BODY, "bold"),
-                wrapped((note if tally else "") if counts else "not run", self.width),
-            )
+            note = "" if key in by_panel else "not run"
+            if tally and key in by_panel:
+                counts = by_panel[key]["verdict"].value_counts().items()
+                note = ", ".join(f"{n:,}\N{NO-BREAK SPACE}{verdict}" for verdict, n in counts)
+            title = panel_title(view.places, view.values, key)
+            found[key] = wrapped(title, self.width, BODY, "bold"), wrapped(note, self.width)
         return found
 
     def finish(

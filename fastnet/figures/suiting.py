@@ -48,6 +48,13 @@ def setting_scale(
     return scale, np.array(numbers, float)
 
 
+def scattered_scale(name: str, values: list[Any], runs: pd.DataFrame) -> tuple[Scale, np.ndarray]:
+    """The same for dots, which need a strip to spread in where many share a value."""
+    if len(values) <= scales.FEW_VALUES:
+        return scales.categories(name, values), np.arange(len(values))
+    return setting_scale(name, values, runs)
+
+
 def _spans_decades(numbers: list[float]) -> bool:
     return numbers[-1] >= WIDE * numbers[0] and scales.grows_by_factors(numbers)
 

@@ -2,6 +2,7 @@
 
 import textwrap
 
+from fastnet.analysis.importance import can_be_told, importance, what_matters
 from fastnet.analysis.reader import Reader
 from fastnet.report.findings import Outcome, outcomes, rank
 
@@ -25,6 +26,8 @@ def ranking(results: Reader, most: int = 5, quick: bool = True) -> str:
     for part in results.by_dataset():
         heading, table, notes = rank(part, most)
         sections.append("\n".join([f"{heading}:", table.to_string(index=False), *notes]))
+        if can_be_told(part):
+            sections.append(textwrap.fill(what_matters(importance(part)), WIDTH))
         sections.append("\n".join(map(_lines, outcomes(part, diagnose))))
     if not diagnose:
         sections.append("For the reasons, call verdicts() or run python -m fastnet.report.")
