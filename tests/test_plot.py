@@ -220,6 +220,7 @@ def test_data_sets_are_kept_apart_and_their_names_stay_text(tmp_path):
         ("plot", {"x": "width", "y": "status"}, "must be numbers"),
         ("plot", {"x": "width", "y": []}, "y is empty"),
         ("plot", {"x": "width", "y": "test_loss"}, "not measured"),
+        ("plot", {"x": "test_loss"}, "Choose another x"),
         ("plot", {"x": "width", "hue": "width"}, "only one place"),
         ("plot", {"x": "step", "y": "val_auc"}, "only at the end"),
         ("plot", {"x": "layer", "y": "val_loss"}, "no value for each layer"),

@@ -96,6 +96,8 @@ def _x_scale(plan: Arrangement, rows: pd.DataFrame, kind: str | None) -> tuple[S
     if name in WITHIN_RUNS:
         return scales.spanning(name, values, kind == "log", whole=True), rows[name].to_numpy()
     if plan.is_outcome(name) and pd.api.types.is_float_dtype(rows[name]):
+        if rows[name].isna().all():
+            raise InputError(f"{name} was not measured in any of these runs. Choose another x.")
         seen = suiting.in_sight(name, rows[name].to_numpy(), plan.runs)
         log = kind == "log" if kind else suiting.is_wide([name], seen)
         return scales.spanning(name, seen, log), rows[name].to_numpy()
