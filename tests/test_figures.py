@@ -124,6 +124,12 @@ def test_a_caption_states_no_width_for_uneven_layers():
     assert "width 8" in words(figures.loss_curves(results.where("hidden == '8-8'")))
 
 
+def test_a_caption_states_an_optimizers_setting_only_if_it_was_changed():
+    results = fastnet.run_sweep(**SHORT | {"optimizer": ["sgd", "adam"], "steps": 0}, beta2=0.9)
+    caption = figures.Layout(results).view("map").caption
+    assert "beta2 0.9" in caption and "beta1" not in caption
+
+
 def test_a_caption_names_epochs_beside_steps(tmp_path):
     grid = {"depth": [1, 2], "activation": ["relu", "tanh"], "init": ["he_normal", "normal"]}
     for length in ({"steps": 30}, {"steps": None, "epochs": 1}):

@@ -71,7 +71,7 @@ def score_by_setting(results: Reader | Layout) -> Figure:
     keys.explain("the best", markeredgewidth=0.5, **STAR)
     for panel in figure.axes:
         if panel.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-            panel.set_ylabel(rank_by, size=BODY)
+            panel.set_ylabel(rank_by)
     text = caption(layout.results, runs, layout.axes, layout.with_other_datasets([]))
     text += "" if layout.importance is None else f" {what_matters(layout.importance)}"
     title = f"Mean {rank_by} against each setting, while all the others vary too"

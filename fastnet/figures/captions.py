@@ -45,17 +45,20 @@ def _fixed(results: Reader, shown: pd.DataFrame, moving: Collection[str]) -> lis
         found = values_of(shown, setting)
         if setting in results.axes:
             phrases += how_held(results, shown, setting)
-        elif len(found) == 1 and _is_worth_stating(setting, found[0], uneven, shown.iloc[0]):
+        elif len(found) == 1 and _is_worth_stating(setting, found[0], uneven, shown):
             phrases.append(named(setting, found[0]))
         elif setting == "lr":
             phrases.append(f"each optimizer's own lr ({joined(map(spell, found))})")
     return phrases
 
 
-def _is_worth_stating(setting: str, value: Any, uneven: bool, run: pd.Series) -> bool:
+def _is_worth_stating(setting: str, value: Any, uneven: bool, shown: pd.DataFrame) -> bool:
     if setting == "hidden":
         return uneven
     if setting == "width" and uneven:  # it is only the widest layer's
         return False
+    if pd.isna(value):
+        return False
+    run = shown.loc[shown[setting].first_valid_index()]
     usual = SETTINGS[setting].default, SETTINGS[setting].off_in(run)
-    return not pd.isna(value) and (setting in ALWAYS_STATED or value not in usual)
+    return setting in ALWAYS_STATED or value not in usual

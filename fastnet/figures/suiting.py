@@ -43,8 +43,14 @@ def setting_scale(
     log = kind == "log" if kind else scales.grows_by_factors(spread)
     scale = scales.spanning(name, numbers, log, whole=all(n % 1 == 0 for n in numbers))
     scale = scale if name.startswith("n_") else scales.ticked_at(scale, numbers)
-    if is_all and scale.ticks[-1] == numbers[-1]:
-        scale.texts[-1] = "all"
+    if is_all:
+        kept = [
+            pair
+            for pair in zip(scale.ticks, scale.texts)
+            if pair[0] <= max(numbers[:-1], default=0)
+        ]
+        ticks, texts = map(list, zip(*kept, (numbers[-1], "all")))
+        scale = scale._replace(ticks=ticks, texts=texts)
     return scale, np.array(numbers, float)
 
 
