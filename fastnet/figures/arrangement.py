@@ -11,7 +11,7 @@ from fastnet.analysis.axes import CONFIGURATION, axis_for, filled_out, position,
 from fastnet.analysis.design import is_scattered
 from fastnet.analysis.reader import Reader
 from fastnet.figures.holding import configurations, held, how_held, ordered, pruned
-from fastnet.figures.layout import MOST_PANELS, PANELS
+from fastnet.figures.places import MOST_PANELS, PANELS
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.wording import joined, spell
 
@@ -71,7 +71,7 @@ class Arrangement:
         """They are slow to find, so only if they are among `names`."""
         if "verdict" not in names:
             return runs
-        return runs.assign(verdict=self.results.verdicts()["verdict"])
+        return runs.assign(verdict=self.results.verdict_names)
 
     def meaning(self, name: str) -> str:
         """For "score", the column behind it."""
