@@ -1,12 +1,14 @@
 """Stored runs -> their symptoms and neighbours, as `diagnosis` takes them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import tee
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from fastnet.analysis.neighbours import Standings
+from fastnet.analysis.neighbours import Around, Standings
 from fastnet.diagnosis.advice import Neighbours
 from fastnet.diagnosis.symptoms import (
     CURVE_COLUMNS,
@@ -16,6 +18,7 @@ from fastnet.diagnosis.symptoms import (
     symptoms,
 )
 
+RECENT = 256  # configurations whose neighbours are kept; the runs of one mostly lie together
 ReadRows = Callable[[str, Sequence[str], list[str], pc.Expression | None], pd.DataFrame]
 
 
@@ -29,6 +32,7 @@ def examined(
     columns = {name: runs[name].to_numpy() for name in ("run_id", *RUN_COLUMNS)}
     columns |= standings.scores_of(runs) | {"other_seeds": standings.good_seeds(runs)}
     configs = standings.config_ids.get_indexer(runs["config_id"])
+    around = lru_cache(RECENT)(partial(Around, standings))
     for batch in batches:
         some = {name: values[batch] for name, values in columns.items()}
         run_ids, numbers = some["run_id"].tolist(), configs[batch].tolist()
@@ -40,5 +44,6 @@ def examined(
                 ("layers", LAYER_COLUMNS, at_an_end),
             )
         )
-        found = symptoms([standings.settings[n] for n in numbers], some, curves, layers)
-        yield from zip(batch.tolist(), found, map(standings.around, numbers))
+        settings, neighbours = tee(map(around, numbers))
+        found = symptoms((one.settings for one in settings), some, curves, layers)
+        yield from zip(batch.tolist(), found, neighbours)

@@ -7,40 +7,20 @@ import numpy as np
 import pandas as pd
 
 from fastnet.analysis.axes import CONFIGURATION, filled_out, find_axes, other_axes
+from fastnet.analysis.configurations import Configurations
 from fastnet.analysis.labels import Sweep
 from fastnet.analysis.summary import higher_is_better
-from fastnet.catalogue.optimizers import OPTIMIZERS
 from fastnet.diagnosis.advice import Better, Neighbours
-from fastnet.diagnosis.changes import SHAPE, Changes, spell_changes
+from fastnet.diagnosis.changes import SHAPE, Changes
 from fastnet.diagnosis.scores import CLEAR, SLIGHT, judged_scores, luck
 from fastnet.diagnosis.signs import HALF_WAY, SOME_SCORE
 from fastnet.diagnosis.symptoms import Settings
-from fastnet.plumbing.wording import spell_score
-from fastnet.settings.config import activations_of, optimizer_of
+from fastnet.settings.config import activations_of
 from fastnet.settings.table import CODES, OBJECTIVE, SWEPT
 from fastnet.store.schema import BASELINE_SCORES, SCORES
 
 SCORE_COLUMNS = (*SCORES, *BASELINE_SCORES, *OBJECTIVE, "n_train", "n_val")
 EXPERIMENT = ("train_rows", "label_noise")  # they set the problem, so no advice may change them
-
-
-def settings_of(runs: pd.DataFrame, sweeps: list[Sweep]) -> list[Settings]:
-    """Each row's as plain Python: None for null, and whole numbers as such."""
-    columns = {}
-    for name in (*CONFIGURATION, "standardize", "task", *CODES):
-        codes, values = pd.factorize(runs[name])
-        if name in SWEPT and SWEPT[name].column is int:
-            values = values.astype(int)
-        if name in CODES.values():  # less the code that labels a function's version
-            values = values.str.partition("#").get_level_values(0)
-        columns[name] = np.array([*values.tolist(), None], object)[codes].tolist()
-    optimizers = list(zip(columns["optimizer"], columns["optimizer_code"]))
-    rules = {
-        key: OPTIMIZERS[key[0]] if not key[1] else optimizer_of(*key, sweeps)
-        for key in {*optimizers}
-    }
-    columns["rule"] = list(map(rules.get, optimizers))
-    return [dict(zip(columns, row)) for row in zip(*columns.values())]
 
 
 class Standings:
@@ -49,11 +29,12 @@ class Standings:
     def __init__(self, runs: pd.DataFrame, rank_by: str, sweeps: list[Sweep]) -> None:
         self._runs, self.rank_by, self._sweeps = runs, rank_by, sweeps
         self._config, self.config_ids = pd.factorize(runs["config_id"])
-        self._firsts = runs[~runs["config_id"].duplicated()].reset_index(drop=True)
-        self.settings = settings_of(self._firsts, sweeps)
+        others = {"config_id", "dataset", "length", "n_features", "task", "standardize", *CODES}
+        columns = [name for name in runs if name in others or name in CONFIGURATION]
+        self._firsts = runs.loc[~runs["config_id"].duplicated(), columns].reset_index(drop=True)
+        self.settings = Configurations(self._firsts, sweeps)
         self._scores = self.scores_of(runs)
         self._is_pruned = (runs["status"] == "pruned").to_numpy()
-        self._around: dict[int, Neighbours] = {}
 
     def scores_of(self, runs: pd.DataFrame) -> dict[str, np.ndarray]:
         columns = {name: runs[name].to_numpy() for name in SCORE_COLUMNS}
@@ -69,11 +50,6 @@ class Standings:
 
         seeds = pd.Series(self._scores["score"]).mask(self._is_pruned).groupby(keys(self._runs))
         return seeds.quantile(0.75, interpolation="higher").loc[keys(runs)].to_numpy()
-
-    def around(self, config: int) -> Neighbours:
-        if config not in self._around:
-            self._around[config] = _Around(self, config)
-        return self._around[config]
 
     @cached_property
     def means(self) -> dict[str, list[Any]]:
@@ -97,9 +73,7 @@ class Standings:
         """
         axes = find_axes(self._firsts)
         found: dict[str, dict[int, list[_Line]]] = {}
-        needed = (*CONFIGURATION, *axes, "n_features", "task")
-        columns = [name for name in self._firsts if name in needed]
-        configs = self._firsts[columns].reset_index(names="config")
+        configs = self._firsts.reset_index(names="config")
         configs = configs.drop(np.unique(self._config[self._is_pruned]))
         never = EXPERIMENT + OBJECTIVE * self.rank_by.endswith("loss")
         for axis in (axis for axis in axes if axis not in never):
@@ -112,24 +86,15 @@ class Standings:
                     through.setdefault(config, []).append(line)
         return found
 
-    @cached_property
-    def _by_settings(self) -> dict[tuple[str, ...], int]:
-        return {self._key(settings): config for config, settings in enumerate(self.settings)}
-
-    @staticmethod
-    def _key(settings: Settings) -> tuple[Any, ...]:
-        return str(settings["batch_size"]), *map(settings.get, _OTHER_SETTINGS)
-
-    def find(self, settings: Settings) -> int | None:
-        return self._by_settings.get(self._key(settings))
-
-    def changes_between(self, config: int, other: int) -> Changes:
+    def changes_between(self, own: Settings, other: int) -> Changes:
         """All that differs and has an effect, as an optimizer's own rate may."""
-        own, theirs = self.settings[config], self.settings[other]
+        theirs = self.settings[other]
         changes = {
             name: theirs[name]
-            for name in CONFIGURATION
-            if theirs[name] != own[name] and (name in SHAPE or _has_effect(name, theirs))
+            for name in self.settings.varying
+            if theirs[name] != own[name]
+            and name in SWEPT
+            and (name in SHAPE or _has_effect(name, theirs))
         }
         if theirs["optimizer_code"] not in (None, own["optimizer_code"]):
             changes["optimizer"] = theirs["rule"]
@@ -142,9 +107,6 @@ class Standings:
             functions = activations_of(theirs["activation"], code, self._sweeps)
             changes["activation"] = functions[0] if len(functions) == 1 else functions
         return changes
-
-
-_OTHER_SETTINGS = [name for name in (*CONFIGURATION, "standardize") if name != "batch_size"]
 
 
 def _has_effect(name: str, settings: Settings) -> bool:
@@ -172,12 +134,12 @@ class _Line:
 
     def nearest(self, name: str, own: Any, wanted: Any) -> tuple[int, bool] | None:
         """Of those on the wanted side of `own`, the nearest to `wanted`, and if it lies beyond."""
-        settings = self.standings.settings
+        value = self.standings.settings.value
         if SWEPT[name].column not in (int, float) and name != "batch_size":
-            return next(((c, False) for c in self.members if settings[c][name] == wanted), None)
+            return next(((c, False) for c in self.members if value(c, name) == wanted), None)
         if name not in self._sizes:
-            self.members.sort(key=lambda config: _size(settings[config][name]))
-            self._sizes = {name: np.array([_size(settings[c][name]) for c in self.members])}
+            self.members.sort(key=lambda config: _size(value(config, name)))
+            self._sizes = {name: np.array([_size(value(c, name)) for c in self.members])}
         sizes, own, wanted = self._sizes[name], _size(own), _size(wanted)
         step = 1 if wanted > own else -1
         place = int(sizes.searchsorted(wanted, "right" if step > 0 else "left")) - (step > 0)
@@ -187,7 +149,9 @@ class _Line:
         return None
 
 
-class _Around(Neighbours):
+class Around(Neighbours):
+    """Of one configuration."""
+
     def __init__(self, standings: Standings, config: int) -> None:
         self.standings, self.config = standings, config
         self.settings = standings.settings[config]
@@ -207,18 +171,18 @@ class _Around(Neighbours):
     def better(self) -> list[Better]:
         standings, means, found = self.standings, self.standings.means, {}
         inits = None, self.settings["init_code"]  # a folder cannot hand out the user's own
+        value = standings.settings.value
         for axis, through in standings.lines.items():
             for line in through.get(self.config, ()):
-                usable = (c for c in line.learners if standings.settings[c]["init_code"] in inits)
+                usable = (c for c in line.learners if value(c, "init_code") in inits)
                 if self._is_better(best := next(usable, self.config)):
                     found[best] = axis in SHAPE, -means["merit"][best]
         return [self._as_advice(other) for other in sorted(found, key=found.__getitem__)]
 
     def _as_advice(self, other: int) -> Better:
         standings, means = self.standings, self.standings.means
-        advice = spell_changes(changes := standings.changes_between(self.config, other))
-        seen = f"{standings.rank_by} {spell_score(means['ranked'][other])}"
-        return Better(changes, advice, f"With {advice}, it reaches {seen}", means["is_good"][other])
+        changes = standings.changes_between(self.settings, other)
+        return Better(changes, standings.rank_by, means["ranked"][other], means["is_good"][other])
 
     def contradict(self, changes: Changes) -> bool:
         """Between two failures the ranking is mostly luck, so it must be clear and on the way."""
@@ -240,7 +204,7 @@ class _Around(Neighbours):
         return False
 
     def have_tried(self, changes: Changes) -> bool:
-        other = self.standings.find({**self.settings, **changes}) if changes else None
+        other = self.standings.settings.find(self.settings, changes) if changes else None
         if other is None:
             return False
         return not (self.standings.means["learned"][other] and self._is_better(other))

@@ -9,6 +9,7 @@ from fastnet.diagnosis.scores import CLEAR
 from fastnet.diagnosis.suspects import Suspect, suspects
 from fastnet.diagnosis.symptoms import Symptoms
 from fastnet.diagnosis.verdicts import find
+from fastnet.plumbing.wording import spell_score
 
 
 class Verdict(NamedTuple):
@@ -34,8 +35,8 @@ class Better(NamedTuple):
     """A configuration that differs from a run's in one setting, learned, and did clearly better."""
 
     changes: Changes
-    advice: str
-    evidence: str
+    rank_by: str
+    score: float
     is_good: bool  # whether it does about as well as a linear model, or better
 
 
@@ -106,7 +107,8 @@ def judge(run: Symptoms, neighbours: Neighbours = ALONE) -> Verdict:
         return Verdict(verdict, f"{evidence}.", "", {})
     if verdict != "healthy" and neighbours.better:
         better, found = _best_of(run, neighbours.better)
-        changes, advice, seen = better.changes, better.advice, better.evidence
+        advice = spell_changes(changes := better.changes)
+        seen = f"With {advice}, it reaches {better.rank_by} {spell_score(better.score)}"
     else:
         changes = merged(found := _guess(run, verdict, neighbours))
         advice, seen = spell_changes(changes), ""

@@ -4,7 +4,7 @@ Tables are plain arrays here, since pandas would take longer than a small fit do
 `curves` and `layers` counts the runs from 0, and their rows are in the order of run, step, layer.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -161,7 +161,7 @@ def _course(curves: Columns, each: _Groups) -> dict[str, np.ndarray]:
 
 @np.errstate(all="ignore")  # diverged runs bring inf, and runs of no steps 0 / 0
 def symptoms(
-    settings: Sequence[Settings], runs: Columns, curves: Columns, layers: Columns
+    settings: Iterable[Settings], runs: Columns, curves: Columns, layers: Columns
 ) -> Iterator[Symptoms]:
     """runs: with the columns of `judged_scores`, and `other_seeds`. Of `layers`, only each run's
     first and last step are needed."""
