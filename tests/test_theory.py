@@ -2,10 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from scipy.optimize import least_squares
 
 import fastnet
+from fastnet.catalogue.blocks import BLOCKS
 from fastnet.meanfield.summary import summarise_batches
 
 MEASURES = ("act_std", "act_spread", "grad_norm", "bias_grad_norm")
@@ -58,9 +60,61 @@ def test_other_networks_and_batches(settings):
     assert found[["grad_norm", "bias_grad_norm"]].to_numpy() == pytest.approx(1, abs=0.25)
 
 
+POST, PRE = ({"residual": True, "block": block} for block in BLOCKS)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        POST | {"branch_scale": "1/sqrt(depth)"},
+        POST | {"activation": "sigmoid"},
+        POST | {"depth": 12, "width": 128},  # where the drift is most of the first gradient
+        POST | {"norm": "rms", "activation": "gelu", "output_gain": 0.1},
+        PRE,
+        PRE | {"norm": "rms", "branch_scale": 0.5},
+        PRE | {"hidden": "200-200-200-150-150-150", "width": None, "bias_std": 0.5},
+        {"norm": "rms", "activation": "sigmoid", "bias_std": 3, "dtype": "float64"},
+    ],
+    ids=str,
+)
+def test_skips_and_rms_norm(settings):
+    found = ratios(**{"data": "wine", "depth": 6, "width": 200} | settings)
+    assert found[["act_std", "act_spread"]].to_numpy()[:-1] == pytest.approx(1, abs=0.1)
+    assert found[["grad_norm", "bias_grad_norm"]].to_numpy() == pytest.approx(1, abs=0.25)
+
+
+def test_a_skip_that_carries_on_inputs_with_a_mean():
+    x = np.random.default_rng(0).normal(-1, 0.5, (64, 200))
+    data = {"data": (x, np.arange(64) % 2), "standardize": False}
+    found = ratios(**data, depth=2, width=200, branch_scale=0.7, **POST)
+    assert found["act_std"].to_numpy()[:-1] == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "setting", [PRE | {"branch_scale": "learned"}, POST | {"branch_scale": 0}, {"output_gain": 0}]
+)
+def test_the_gradients_that_a_factor_of_zero_cuts_off(setting):
+    results = fastnet.run_sweep(data="wine", val_fraction=0, steps=0, depth=3, **setting)
+    rows = results.layers.merge(results.theory())
+    assert 0 < (rows.grad_norm == 0).mean() < 1
+    assert ((rows.predicted_grad_norm == 0) == (rows.grad_norm == 0)).all()
+
+
+def test_runs_from_before_the_theory_covered_them_stay_whole(tmp_path):
+    settings = {"steps": 0, "seeds": 1, "residual": [False, True], "out": tmp_path}
+    plain = fastnet.run_sweep(**settings).runs.run_id[0]
+    [runs], [starts] = (list(tmp_path.glob(f"{table}/part-*")) for table in ("runs", "starts"))
+    pq.write_table(pq.read_table(runs).drop_columns("has_theory"), runs)
+    old = pq.read_table(starts, filters=[("run_id", "==", plain)]).drop_columns("input_mean")
+    pq.write_table(old, starts)
+    for results in fastnet.load(tmp_path), fastnet.run_sweep(**settings):
+        covered = results.theory().dropna().run_id
+        assert len(results) == 2 and covered.tolist() == [plain] * 3
+
+
 @pytest.mark.parametrize(
     "setting",
-    [{"norm": "batch"}, {"norm": "layer"}, {"dropout": 0.2}, {"residual": True}, {"init": "lsuv"}],
+    [{"norm": "batch"}, {"norm": "layer"}, {"dropout": 0.2}, {"init": "lsuv"}],
     ids=str,
 )
 def test_null_where_the_theory_does_not_hold(setting):
@@ -71,10 +125,11 @@ def test_null_where_the_theory_does_not_hold(setting):
 
 def test_a_prediction_does_not_depend_on_the_other_runs():
     grid = {
-        "width": [8, 16],
+        "width": [8, 64],
         "lr": [0.1, 0.01],
         "batch_size": [4, 100],
         "init": ["zeros", "normal"],
+        "residual": [False, True],
     }
     results = fastnet.run_sweep(steps=0, seeds=1, **grid)
     together = results.theory().set_index("run_id")
@@ -135,5 +190,5 @@ def test_no_number_in_starts_is_a_row(tmp_path, batch_size):
     settings = {"standardize": False, "val_fraction": 0, "batch_size": batch_size, "steps": 0}
     fastnet.run_sweep(data=(x, np.sin(x)), out=tmp_path, seeds=1, **settings)
     starts = pd.read_parquet(tmp_path / "starts").drop(columns=["run_id", "batch_rows"])
-    stored = abs(np.concatenate(starts.iloc[0].tolist()))
+    stored = abs(np.hstack(starts.iloc[0].tolist()))
     assert not np.isclose(np.append(stored, stored**0.5), x, rtol=1e-5).any()

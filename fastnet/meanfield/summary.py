@@ -128,6 +128,13 @@ def _pairs(m: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return i, j, i * m + j
 
 
+@np.errstate(all="ignore")
+def input_means(batches: np.ndarray) -> np.ndarray:
+    """Of each of (n, m, n_features): the mean of its rows' features over their RMS, to 2 digits."""
+    lengths = np.sqrt(np.square(batches, dtype=np.float64).mean(axis=2))
+    return np.nan_to_num(batches.mean(axis=2).sum(axis=1) / lengths.sum(axis=1)).round(2)
+
+
 def summarise_batches(input_products: np.ndarray, errors: np.ndarray) -> BatchSummary:
     """input_products: x @ x.T / n_features, (n, m, m) in float32. errors: (n, m, n_outputs).
 

@@ -23,12 +23,12 @@ from fastnet.plumbing.files import replacing
 from fastnet.plumbing.wording import listed
 from fastnet.store.folder import PART, names_in
 from fastnet.store.parts import is_current, opened, read_part
-from fastnet.store.schema import SCHEMA_FILE, SCHEMA_OF, SCHEMAS, START_NEEDS, has_start
+from fastnet.store.schema import SCHEMA_FILE, SCHEMA_OF, SCHEMAS
 
 # What was found in each part, so that a sweep need not open a thousand of them. Only a cache.
 INDEX = "fastnet-index.json"
 FEWEST_INDEXED_PARTS = 16
-_EXAMINED = ["run_id", "n_logged", "depth", "status", "steps_done", *START_NEEDS]
+_EXAMINED = ["run_id", "n_logged", "depth", "status", "steps_done", "has_theory"]
 _COLUMNS_KEY = digest(*(name for schema in SCHEMAS.values() for name in schema.names))
 
 
@@ -64,7 +64,7 @@ def _rows_due(runs: pa.Table) -> dict[str, np.ndarray]:
         "runs": np.ones(len(runs), int),
         "curves": n_logged,
         "layers": n_logged * (runs["depth"].to_numpy() + 1),
-        "starts": has_start(runs).astype(int),
+        "starts": runs["has_theory"].to_numpy().astype(int),
     }
 
 

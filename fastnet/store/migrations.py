@@ -13,7 +13,7 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed
 from fastnet.settings.setting import Setting
 from fastnet.settings.table import SETTINGS
-from fastnet.store.schema import SCHEMA_OF, summary_columns
+from fastnet.store.schema import SCHEMA_OF, summary_columns, theory_covers
 
 FIRST_BATCH = ("input_products", "output_errors")  # what format 1 had for a summary
 
@@ -34,6 +34,8 @@ def migrated(table: str, rows: pa.Table, path: Path) -> pa.Table:
         if field.name not in rows.column_names:
             setting = SETTINGS.get(field.name) if table == "runs" else None
             cells = _as_before(setting, rows) if setting else [None] * len(rows)
+            if field.name == "has_theory":
+                cells = _had_theory(rows)
             rows = rows.append_column(field, pa.array(cells, field.type))
     return rows.select(SCHEMA_OF[table].names).cast(SCHEMA_OF[table])
 
@@ -44,6 +46,12 @@ def _as_before(setting: Setting, runs: pa.Table) -> list[object]:
         return [setting.off] * len(runs)
     rows = runs.select(setting.needs).to_pylist()
     return [setting.off_in(row) if setting.has_effect(row) else setting.idle_value for row in rows]
+
+
+def _had_theory(runs: pa.Table) -> list[object]:
+    """Before that column, it covered no norm and no skips."""
+    is_plain = (runs["norm"].to_numpy() == "none") & ~runs["residual"].to_numpy()
+    return (theory_covers(runs) & is_plain).tolist()
 
 
 def _with_summaries(starts: pa.Table) -> pa.Table:

@@ -35,6 +35,7 @@ SCHEMAS = {
             *_fields(int, "n_features", "n_outputs", "n_train", "n_val", "n_test"),
             # The codes tell apart versions of a user's own function. They are null for built-ins.
             *_fields(str, "data_fingerprint", *CODES, "corrections"),
+            *_fields(bool, "has_theory"),  # and so a row in `starts`
             *_fields(str, "fastnet_version", "numba_version", "numpy_version", "cpu"),
         ]
     ),
@@ -53,6 +54,7 @@ SCHEMAS = {
             *(pa.field(name, pa.list_(pa.float64())) for name in BatchSummary._fields),
             pa.field("weight_variance", pa.list_(pa.float64())),  # of the init, by layer
             pa.field("bias_variance", pa.list_(pa.float64())),
+            *_fields(float, "input_mean"),  # null unless a skip carries the inputs on
         ]
     ),
 }
@@ -71,15 +73,12 @@ SCHEMA_OF = SCHEMAS | {
 }
 ADDED_ON_READING = ("dataset", "length", "score")  # to `runs`, by `Results`
 DETAIL_TABLES = tuple(table for table in SCHEMAS if table != "runs")
-START_NEEDS = ("norm", "residual", "dropout", "init", "init_code")
 _RESCALED = pa.array([name for name, init in INITS.items() if init.rescales_on_data])
 
 
-def has_start(runs: pa.Table) -> np.ndarray:
-    """Which runs the theory covers, from their columns START_NEEDS."""
+def theory_covers(runs: pa.Table) -> np.ndarray:
     plain = (
-        pc.equal(runs["norm"], "none"),
-        pc.invert(runs["residual"]),
+        pc.is_in(runs["norm"], pa.array(["none", "rms"])),
         pc.equal(runs["dropout"], 0),
         pc.invert(pc.is_in(runs["init"], _RESCALED)),
         runs["init_code"].is_null(),

@@ -12,13 +12,13 @@ from fastnet.data.dataset import Dataset
 from fastnet.data.treatment import Treatment
 from fastnet.kernels.records import PRUNED
 from fastnet.kernels.simd.machine import CPU
-from fastnet.meanfield.summary import summarise_batches
+from fastnet.meanfield.summary import input_means, summarise_batches
 from fastnet.plumbing.version import __version__
 from fastnet.probes.measure import Reading
 from fastnet.settings.config import columns_of
 from fastnet.settings.parse import spell_columns
 from fastnet.settings.table import COLUMN_LISTS
-from fastnet.store.schema import PROBES, SCHEMA_OF, SCHEMAS, has_start, summary_columns
+from fastnet.store.schema import PROBES, SCHEMA_OF, SCHEMAS, summary_columns, theory_covers
 from fastnet.sweep.blocks import Block
 from fastnet.training.stack import Stack
 
@@ -88,6 +88,8 @@ def _starts(block: Block, stack: Stack, covered: list[int], x: np.ndarray) -> pa
         "weight_variance": [[std * std for std in scale.weights] for scale in scales],
         "bias_variance": [[std * std for std in scale.biases] for scale in scales],
     }
+    if any(stack.layout.skips[:1]):
+        columns["input_mean"] = input_means(batches)[which]
     return _table("starts", columns)
 
 
@@ -105,11 +107,13 @@ def probe_table(found: list[tuple[str, int, Probe, Reading]]) -> pa.Table | None
 def block_tables(block: Block, stack: Stack, known: dict[str, Any], x: np.ndarray) -> Tables:
     """known: the columns of `runs` that describe the data, and the scores. x: the training rows."""
     runs = _table("runs", known | _run_columns(block, stack))
+    covered = theory_covers(runs)
+    runs = runs.set_column(runs.column_names.index("has_theory"), "has_theory", pa.array(covered))
     ids = runs["run_id"].combine_chunks()
     curves, layers = (log | {"run_id": ids.take(log["run"])} for log in stack.logs())
     return {
         "runs": runs,
         "curves": _table("curves", curves),
         "layers": _table("layers", layers),
-        "starts": _starts(block, stack, np.flatnonzero(has_start(runs)).tolist(), x),
+        "starts": _starts(block, stack, np.flatnonzero(covered).tolist(), x),
     }
