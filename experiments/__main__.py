@@ -15,6 +15,7 @@ from experiments import STUDIES
 from experiments.comparisons import as_markdown
 from fastnet.figures import draw_charts
 from fastnet.plumbing.command import exit_status
+from fastnet.plumbing.wording import counted
 
 ROOT = Path(__file__).resolve().parent.parent
 MANUAL = ROOT / "docs" / "studies.md"
@@ -41,7 +42,7 @@ def with_section(manual: str, name: str, text: str) -> str:
 
 def hardware() -> str:
     cpu = fastnet.run_sweep(steps=0, seeds=1, quiet=True).runs["cpu"].iloc[0]
-    return f"{joblib.cpu_count()} CPU cores ({cpu})"
+    return f"{counted(joblib.cpu_count(), 'CPU core')} ({cpu})"
 
 
 def rerun(name: str, out: Path, small: bool) -> str:

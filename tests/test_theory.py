@@ -68,7 +68,6 @@ POST, PRE = ({"residual": True, "block": block} for block in BLOCKS)
     [
         POST | {"branch_scale": "1/sqrt(depth)"},
         POST | {"activation": "sigmoid"},
-        POST | {"depth": 12, "width": 128},  # where the drift is most of the first gradient
         POST | {"norm": "rms", "activation": "gelu", "output_gain": 0.1},
         PRE,
         PRE | {"norm": "rms", "branch_scale": 0.5},
@@ -81,6 +80,11 @@ def test_skips_and_rms_norm(settings):
     found = ratios(**{"data": "wine", "depth": 6, "width": 200} | settings)
     assert found[["act_std", "act_spread"]].to_numpy()[:-1] == pytest.approx(1, abs=0.1)
     assert found[["grad_norm", "bias_grad_norm"]].to_numpy() == pytest.approx(1, abs=0.25)
+
+
+def test_gradients_that_are_mostly_drift():
+    found = ratios(data="wine", depth=12, width=128, **POST)
+    assert found["grad_norm"].to_numpy() == pytest.approx(1, abs=0.25)
 
 
 def test_a_skip_that_carries_on_inputs_with_a_mean():

@@ -204,9 +204,10 @@ def batch_profile(
     spreads.append(z.spread)
 
     drifts = [np.ones_like(means)] * len(gains)
-    if (drifting := output_skips.any(axis=0) & (not wiring.has_rms_norm)).any():
+    if output_skips.any() and not wiring.has_rms_norm:  # the norm takes it out
+        drifting = output_skips.any(axis=0, keepdims=True).T
         found = drift_factors(blocks, fan_in[:, -1:] * _with_itself(h.products))
-        drifts[:depth] = (np.where(drifting[:, None], factor, 1) for factor in found)
+        drifts[:depth] = (np.where(drifting, factor, 1) for factor in found)
 
     def parted(factors: np.ndarray, skipping: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What goes down a skip, and what goes down the branch."""
