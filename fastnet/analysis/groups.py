@@ -54,12 +54,23 @@ def _best_three(masks: np.ndarray, worth: np.ndarray) -> list[int]:
     return best[2]
 
 
+def _without_a_fluke(masks: np.ndarray, chosen: list[int], configs: np.ndarray) -> list[int]:
+    """Of three conditions, less one that only serves to keep out a single configuration."""
+    rows = masks[chosen].all(axis=0)
+    for i in chosen if len(chosen) == 3 else ():
+        others = [j for j in chosen if j != i]
+        if len(set(configs[masks[others].all(axis=0) & ~rows])) < 2:
+            return others
+    return chosen
+
+
 def describe(
     inside: np.ndarray, conditions: dict[str, np.ndarray], configs: np.ndarray, most: int = 3
 ) -> list[Group]:
     """Greedily, the groups that hold the most runs of `inside` and few others.
 
-    configs: each run's. One configuration alone shows nothing of any of its settings.
+    configs: each run's. One configuration alone shows nothing of any of its settings, and bounds
+    on n settings can be drawn round any n scattered ones.
     """
     names = ["all", *conditions]
     masks = np.array([np.ones_like(inside), *conditions.values()])
@@ -69,8 +80,10 @@ def describe(
     while len(groups) < most:
         with one_blas_thread():
             chosen = _best_three(masks[:, sample].astype(np.float32), worth[sample])
+        chosen = _without_a_fluke(masks, chosen, configs)
         rows = masks[chosen].all(axis=0)
-        if worth[rows].sum() <= 0 or len(set(configs[rows & inside])) < 2:
+        bounded = {names[i].split()[0] for i in chosen if "= " in names[i]}
+        if worth[rows].sum() <= 0 or len(set(configs[rows & inside])) <= max(1, len(bounded)):
             break
         text = ", ".join(names[i] for i in chosen)
         groups.append(Group(text, int(inside[rows].sum()), int(rows.sum())))

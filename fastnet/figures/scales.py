@@ -73,7 +73,7 @@ def between(label: str, limits: tuple[float, float], log: bool, whole: bool = Fa
     locator = MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10])
     rounded = locator.tick_values(low + inset, high - inset)
     ticks = [0.0 if abs(t) < 1e-9 * (high - low) else float(f"{t:.14g}") for t in rounded]
-    ticks = [t for t in ticks if low <= t <= high]
+    ticks = [t for t in ticks if low <= t <= high and not (whole and t % 1)]
     return Scale(label, limits, ticks, alike(ticks), log)
 
 
@@ -141,10 +141,15 @@ def cells(label: str, values: list[Any]) -> Scale:
     return ticked_at(between(label, (low, high), bool(log), type(values[0]) is int), values)
 
 
+def along(scale: Scale, length: float) -> np.ndarray:
+    """Where its ticks lie on an axis of this length, from an arbitrary start."""
+    where = np.log if scale.log else np.asarray
+    return where(scale.ticks) * length / np.ptp(where(scale.limits))
+
+
 def thinned(scale: Scale, length: float, room: float) -> Scale:
     """Without the ticks that are under `room` from the last, on an axis of this length."""
-    where = np.log if scale.log else np.asarray
-    places = where(scale.ticks) * length / np.ptp(where(scale.limits))
+    places = along(scale, length)
     kept: list[int] = []
     for i in np.argsort(places):
         if not kept or places[i] - places[kept[-1]] >= room:
