@@ -10,6 +10,7 @@ from stored_runs import assert_same_runs, dask_client, interrupt_after
 
 import fastnet
 from fastnet import InputError
+from fastnet.settings.searching import probe_list
 from fastnet.store import parts, states, write
 from fastnet.sweep.cli import main
 from fastnet.training import cost
@@ -167,6 +168,19 @@ def test_an_edited_probe_replaces_its_rows(tmp_path):
     rows = stored(tmp_path)
     assert rows.query("probe == 'f'")[["step", "value"]].values.tolist() == [[0, 2], [4, 2]]
     assert (rows.probe == "rank").sum() == 4 * 3
+
+
+def test_an_object_is_told_apart_by_what_it_holds():
+    class Level:
+        def __init__(self, level):
+            self.level = level
+
+        def __call__(self, network, x, y):
+            return self.level
+
+    for as_probe in (lambda one: one), (lambda one: one.__call__):
+        first, same, other = (probe_list(as_probe(Level(n)))[0].code for n in (1, 1, 2))
+        assert first == same != other
 
 
 def test_folders_that_are_merged_count_each_row_once(tmp_path, unbroken, steps_taken):

@@ -13,7 +13,10 @@ from experiments import (
     born_dead,
     chain,
     edge_of_chaos,
+    edge_of_stability,
+    fractal_edge,
     mup,
+    rank_collapse,
     scale,
     six_rows,
 )
@@ -144,6 +147,23 @@ def test_born_dead_shares():
 
 def test_mup_keeps_the_change_in_the_logits_level():
     assert 0.4 < mup.growth("mup") < 2 < mup.growth("standard")
+
+
+def test_sharpness_climbs_to_the_edge_of_stability():
+    probes = edge_of_stability.sweep(lr=1, steps=2000, probe_every=2000, seeds=1).probes
+    assert probes.value[0] / 2 < 0.8 and probes.value[1] / 2 == approx(1, abs=0.05)
+
+
+def test_orthogonal_layers_keep_the_rank_and_normal_ones_lose_it():
+    networks = [("identity", init, "none") for init in ("orthogonal", "lecun_normal")]
+    ranks = rank_collapse.sweep(networks, 1).probes.query("layer == 32").value.tolist()
+    assert ranks[0] == approx(34.8, abs=0.05) and ranks[1] < 10
+
+
+def test_box_dimensions_of_a_line_and_of_sierpinskis_triangle():
+    i, j = np.indices((65, 65))
+    assert fractal_edge.box_dimension(fractal_edge.on_the_edge(i > 20)) == approx(1)
+    assert fractal_edge.box_dimension((i & j == 0)[:64, :64]) == approx(np.log2(3))
 
 
 def unbiased_forward(activation, init, depth, width, rows):

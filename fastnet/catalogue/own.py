@@ -184,9 +184,9 @@ def _ingredients(value: Any, module: str, seen: set[int]) -> Iterator[str | byte
         yield from _ingredients(part, module, seen)
 
 
-def _code(function: Callable[..., Any]) -> str:
+def _code(function: Callable[..., Any], *others: Any) -> str:
     module = getattr(getattr(function, "func", function), "__module__", "")
-    return digest(*_ingredients(function, module, set()))
+    return digest(*(x for one in (function, *others) for x in _ingredients(one, module, set())))
 
 
 def own_init(draw: Draw) -> Init:
@@ -202,4 +202,8 @@ def own_probe(function: Callable[..., Any], name: str | None = None) -> Probe:
         raise InputError(f"The probe {name} must take three arguments: (network, x, y).") from None
     except ValueError:  # a compiled function may have no signature
         pass
-    return Probe(name, OWN_PASSES, by_layer=True, function=function, code=_code(function))
+    # Of a method or an object that is called, what it runs and what it holds
+    method = getattr(function, "__func__", type(function).__call__)
+    held = getattr(getattr(function, "__self__", function), "__dict__", None)
+    code = _code(function, method, held)
+    return Probe(name, OWN_PASSES, by_layer=True, function=function, code=code)
