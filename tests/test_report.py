@@ -10,6 +10,7 @@ import fastnet
 from fastnet.figures.cli import main as draw
 from fastnet.report.cli import main
 from fastnet.report.page import page
+from fastnet.report.predictions import best_predictions
 from fastnet.report.terminal import ranking
 
 
@@ -120,3 +121,21 @@ def test_a_failed_write_and_a_page_of_the_users_own_lose_nothing(tmp_path, monke
     monkeypatch.setattr("os.fsync", full_disk)
     assert main([str(tmp_path), "--where", "seed == 0"]) == 1
     assert report.read_bytes() == written
+
+
+def test_the_confusion_matrix_is_that_of_the_best_configurations_validation_rows():
+    results = fastnet.run_sweep(data="wine", lr=[1e-6, 0.002], steps=12, seeds=1, quiet=True)
+    text, (header, *rows), _ = best_predictions(results, "png")
+    counts, best = np.array(rows)[:, 1:].astype(int), results.runs.query("lr == 0.002")
+    assert header[1:] == ["0", "1", "2"] and counts.sum(axis=1).tolist() == [59, 71, 48]
+    assert np.trace(counts) == round((best.val_accuracy * best.n_val).sum()) < 178
+    assert text in page(results, "wine")
+
+
+def test_a_regression_gets_a_picture_while_its_data_are_at_hand(tmp_path):
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    np.savez(path := tmp_path / "rows.npz", x=x, y=x[:, 0] * x[:, 1])
+    results = fastnet.run_sweep(data=path, steps=20, seeds=1, quiet=True)
+    assert best_predictions(results, "png").picture.startswith(b"\x89PNG")
+    path.unlink()
+    assert "cannot be trained again" in best_predictions(results, "png").text

@@ -93,12 +93,28 @@ def _failures(results: Reader) -> Iterator[Html]:
     yield tag("details", tag("summary", title), table)
 
 
+def _image(content: bytes, file_format: str, alt: str) -> Html:
+    return tag(
+        "img", src=f"data:{MEDIA_TYPES[file_format]};base64,{b64encode(content).decode()}", alt=alt
+    )
+
+
+def _predictions(results: Reader, file_format: str) -> Iterator[Html]:
+    from fastnet.report.predictions import best_predictions  # a notebook's repr needs no Numba
+
+    text, table, picture = best_predictions(results, file_format)
+    yield from (tag("h3", "What the best configuration predicts"), tag("p", text))
+    if table:
+        yield _table(table[0], table[1:])
+    if picture:
+        yield _image(picture, file_format, "predictions against the truth")
+
+
 def _figures(results: Reader, file_format: str) -> Iterator[Html]:
     from fastnet.figures.files import rendered  # a notebook's repr needs no matplotlib
 
     for name, content in rendered(results, file_format):
-        source = f"data:{MEDIA_TYPES[file_format]};base64,{b64encode(content).decode()}"
-        yield tag("img", src=source, alt=name.replace("_", " "))
+        yield _image(content, file_format, name.replace("_", " "))
 
 
 def _commands(sweeps: list[Sweep]) -> Iterator[Html]:
@@ -121,6 +137,7 @@ def page(results: Reader, title: str, file_format: str = "png") -> str:
         body += [tag("h2", f"{counted(len(part), 'run')} on {spell(dataset)}")]
         body += [tag("pre", sweep["data_description"]) for sweep in sweeps[-1:]]
         body += [*_findings(part, MOST_RANKED), *_failures(part), *_importance(part)]
+        body += _predictions(part, file_format)
         body += [tag("h3", "Figures"), *_figures(part, file_format)]
         body += [tag("h3", "To repeat it"), *dict.fromkeys(_commands(sweeps))]
     head = tag(

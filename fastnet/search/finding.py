@@ -68,7 +68,9 @@ def search(
 
 
 def _spelt(found: Assessment) -> str:
-    score, low, high, constant, linear = map(spell_score, found[1:6])
+    score, low, high, constant, linear = (
+        spell_score(round(value, 3) + 0.0) for value in found[1:6]
+    )
     return (
         f"Test {METRIC_NAMES[found.metric]}: {score}, on {counted(found.n_rows, 'row')} that "
         f"neither trained nor chose it. On as many new rows, expect {low} to {high} nine times in "
