@@ -37,6 +37,9 @@ TABLES = {
     "growth": ("growth", "tenfold", 2, {}),
     "halving": ("searching", "halving", 2, {}),
     "optuna": ("searching", "beside_optuna", 2, {}),
+    "tables": ("tables", "scores", 2, {}),
+    "intervals": ("tables", "intervals", 2, {}),
+    "realmlp": ("tables", "beside_realmlp", 2, {}),
     "networks": ("networks", "calls", 1, {}),
     "loading": ("loading", "large_csv", 2, {}),
     "reading": ("reading", "steps", 2, {}),
@@ -75,7 +78,7 @@ def main():
             plot.draw(rows, picture)
             print(f"Plot: {picture}\n")
         if flags.write:
-            manual = DOCS / "performance.md"
+            [manual] = (p for p in DOCS.glob("*.md") if f"<!-- {name} -->" in p.read_text("utf-8"))
             manual.write_text(
                 with_section(manual.read_text("utf-8"), name, as_markdown(rows)), "utf-8"
             )

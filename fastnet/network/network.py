@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from fastnet.data.dataset import Rows, Split
 from fastnet.data.preparation import Preparation
+from fastnet.data.prepared import PreparedRows
 from fastnet.kernels.layout import Parameters
 from fastnet.network import saving
 from fastnet.network.history import History
@@ -166,13 +167,9 @@ class Network:
         return features
 
     def _outputs(self, preparation: Preparation, x: Any) -> np.ndarray:
-        """Logits, or quantities."""
-        outputs = self._stack.outputs(self._features(preparation, x))[0].T
-        if self._stack.layout.is_squared_error and preparation.task != "regression":
-            return as_logits(outputs, preparation.task)
-        return outputs
+        return outputs_of(self, self._features(preparation, x))
 
-    def prepare(self, x: ArrayLike) -> np.ndarray:
+    def prepare(self, x: Any) -> np.ndarray:
         """x as the first layer sees it. A sweep's network encodes, imputes and scales it.
 
         Args:
@@ -181,7 +178,9 @@ class Network:
         >>> Network([2, 1]).prepare([[1, 2]])
         array([[1., 2.]], dtype=float32)
         """
-        return self._prepared().features(x, self._stack.layout.dtype)
+        preparation = self._prepared()
+        features = preparation.features(x, self._stack.layout.dtype)
+        return features.view(PreparedRows) if preparation.encoder else features
 
     def forward(self, x: ArrayLike) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Every layer's z = W h + b and its activation, each (samples, units), in evaluation mode.
@@ -273,12 +272,9 @@ class Network:
         if validation is not None and not (isinstance(validation, tuple) and len(validation) == 2):
             raise InputError("validation must be a pair of rows and targets: (x, y).")
         with self._lock:
-            preparation = self._prepared(y).fitted_on(x)
-            val = self._rows(preparation, *validation) if validation is not None else None
-            split = Split(self._rows(preparation, x, y), val, None, preparation)
-            return fit_prepared(
-                self, split, settings, sample_weights(sample_weight, len(split.train.x))
-            )
+            split = prepared_split(self, x, y, validation)
+            weights = sample_weights(sample_weight, len(split.train.x))
+            return fit_prepared(self, split, settings, weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .npz file with all that predicting and further fitting need.
@@ -373,8 +369,31 @@ def _settings_for_fit(contents: Contents, given: dict[str, Any], has_val: bool) 
     return override(kept, changes)
 
 
+def preparation_of(network: Network) -> Preparation:
+    return network._prepared()
+
+
+def outputs_of(network: Network, features: np.ndarray) -> np.ndarray:
+    """Logits, or quantities, for rows that are prepared already."""
+    stack = network._stack
+    outputs = stack.outputs(np.asarray(features))[0].T
+    if stack.layout.is_squared_error and (task := network._prepared().task) != "regression":
+        return as_logits(outputs, task)
+    return outputs
+
+
+def prepared_split(network: Network, x: Any, y: Any, validation: tuple[Any, Any] | None) -> Split:
+    preparation = network._prepared(y).fitted_on(x)
+    val = network._rows(preparation, *validation) if validation is not None else None
+    return Split(network._rows(preparation, x, y), val, None, preparation)
+
+
 def fit_prepared(
-    network: Network, split: Split, given: dict[str, Any], weights: np.ndarray | None = None
+    network: Network,
+    split: Split,
+    given: dict[str, Any],
+    weights: np.ndarray | None = None,
+    logs_epochs: bool = False,
 ) -> History:
     """`Network.fit` on rows that are prepared already. The network takes over their preparation."""
     contents, stack, task = network._contents, network._stack, split.preparation.task
@@ -382,6 +401,7 @@ def fit_prepared(
     config = resolve(contents.model | settings, network.sizes[0], task)
     n_val = len(split.val.x) if split.val else 0
     timetable = Timetable.of(config, len(split.train.x), n_val, network.steps_done)
+    timetable = timetable._replace(logs_epochs=logs_epochs)
     needed = memory.stack_bytes(stack.layout, timetable.batch, config.optimizer)
     needed += memory.run_bytes(stack.layout, timetable, 0, n_val)
     memory.require_room(needed, network.n_params)

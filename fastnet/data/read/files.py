@@ -1,6 +1,5 @@
 """One file -> a Table. Its first bytes tell the format, whatever its name says."""
 
-import os
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ import pyarrow as pa
 
 from fastnet.data.read.decoding import Decoding
 from fastnet.data.read.limits import check_bytes, check_shape
-from fastnet.data.read.streams import first_bytes, reading
+from fastnet.data.read.streams import first_bytes
 from fastnet.data.read.table import Table
 from fastnet.plumbing.errors import InputError
 
@@ -23,23 +22,6 @@ UNREAD_FORMATS = {  # by their first bytes, less any white space
     b"<!DOCTYPE": "a web page, as a failed download leaves",
     b"versionhttps://git-lfs": "a Git LFS pointer; `git lfs pull` fetches the data",
 }
-
-
-def read_rows(
-    given: str | os.PathLike[str],
-    wanted: Sequence[str],
-    verbatim: Sequence[str],
-    decoding: Decoding,
-) -> Table:
-    """A file of rows to predict on."""
-    path = Path(given).expanduser()
-    with reading(path):
-        if not path.is_file():
-            raise InputError(f"There is no file {path}. Check the path, or pass the rows.")
-        table = read_table(path, wanted, verbatim, decoding)
-    if table is None:
-        raise InputError(f"{path} holds arrays. Load it with numpy.load, and pass the array.")
-    return table
 
 
 def read_table(
