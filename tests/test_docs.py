@@ -6,11 +6,13 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from sklearn.datasets import load_wine
 
 import fastnet
 from fastnet.__main__ import main
+from fastnet.figures.charts import CHART_KEY
 from fastnet.kernels.records import CURVE_VALUES, LAYER_VALUES
 from fastnet.settings.table import SETTINGS
 
@@ -65,7 +67,7 @@ def test_the_manual_lists_every_setting_and_column():
     assert [name for name in (*CURVE_VALUES, *LAYER_VALUES) if f"`{name}`" not in tables] == []
 
 
-def test_every_kept_figure_is_redrawn_from_its_parquet(tmp_path, monkeypatch):
+def test_every_kept_chart_is_redrawn_from_its_parquet(tmp_path, monkeypatch):
     pictures = shutil.ignore_patterns("*.png", "quickstart")
     shutil.copytree(ROOT / "results", tmp_path / "results", ignore=pictures)
     monkeypatch.chdir(tmp_path)
@@ -73,7 +75,9 @@ def test_every_kept_figure_is_redrawn_from_its_parquet(tmp_path, monkeypatch):
     shown = re.findall(
         r"\]\(\.\./(results/.*?\.png)", (ROOT / "docs" / "studies.md").read_text("utf-8")
     )
-    assert len(shown) > 8
+    tables = {path: pq.read_schema(Path(path).with_suffix(".parquet")) for path in shown}
+    shown = [path for path in shown if CHART_KEY in tables[path].metadata]
+    assert len(tables) - len(shown) == 6  # the studies that draw with `plot` and `map`
     assert [path for path in shown if not Path(path).exists()] == []
     assert list(Path("results/flagship/grid/figures").glob("*.png"))
     assert len(pd.read_parquet("results/flagship/grid/runs")) > 500
