@@ -21,6 +21,7 @@ from fastnet.diagnosis.verdicts import FAILED
 from fastnet.network.history import History
 from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared, prepared_split
 from fastnet.plumbing.errors import InputError, unknown
+from fastnet.plumbing.wording import counted
 from fastnet.settings import parse
 from fastnet.settings.foreign import SCIKIT_LEARN
 from fastnet.settings.keywords import document, takes
@@ -301,6 +302,11 @@ class MLPRegressor(RegressorMixin, _MLP):
         columns = batch.y.reshape(len(batch.y), -1)
         if not hasattr(self, "network_"):
             self.target_offset_, self.target_scale_ = Scaling.fit(columns, batch.weights, 1)
+        if columns.shape[1] != (n_targets := len(self.target_scale_)):
+            raise InputError(
+                f"y has {counted(columns.shape[1], 'column')}, but the first fit had {n_targets}. "
+                "Give the same targets, or start again with fit."
+            )
         scaled = (columns - self.target_offset_) / self.target_scale_
         self._train(batch._replace(y=scaled), "regression", columns.shape[1], is_partial)
         return self

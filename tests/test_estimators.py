@@ -160,3 +160,9 @@ def test_scikit_learns_names_get_ours():
         MLPClassifier(hidden_layer_sizes=(8,))
     with pytest.raises(InputError, match="In its place, use epochs"):
         MLPRegressor().set_params(max_iter=5)
+
+
+def test_partial_fit_does_not_spread_one_target_over_two():
+    x = np.arange(8.0).reshape(4, 2)
+    with pytest.raises(InputError, match="y has 1 column, but the first fit had 2"):
+        MLPRegressor().partial_fit(x, x).partial_fit(x, x[:, 0])

@@ -143,3 +143,43 @@ def test_bad_flags_are_refused_before_any_training(tmp_path, monkeypatch, capsys
     houses().to_csv("houses.csv", index=False)
     assert main(["fit", "houses.csv", "--target", "price", *flags]) == 2
     assert message in capsys.readouterr().err and not (tmp_path / "results").exists()
+
+
+def with_a_rare_class(n_rare):
+    return houses(60).assign(price=["rare"] * n_rare + ["a", "b"] * (30 - n_rare // 2))
+
+
+@pytest.mark.filterwarnings("ignore:Fewer than 5 rows")
+def test_the_folds_give_way_to_a_rare_class_and_to_few_groups(monkeypatch):
+    monkeypatch.setattr(assessment, "DRAWS", 5)
+    brief = QUICK | {"target": "price", "steps": 4, "quiet": True}
+    _, results = fastnet.find_network(with_a_rare_class(4), **brief)
+    assert set(results.runs.folds) == {3}
+    _, results = fastnet.find_network(houses(60).assign(g=[*"abcd"] * 15), group="g", **brief)
+    assert set(results.runs.folds) == {3}
+
+
+@pytest.mark.parametrize(
+    ("table", "remedy"),
+    [(with_a_rare_class(2), "--test-fraction 0"), (houses(8), "fastnet.sweep")],
+)
+def test_a_split_that_cannot_be_made_gets_a_remedy_that_fit_takes(table, remedy):
+    with pytest.raises(InputError, match=remedy):
+        fastnet.find_network(table, target="price")
+
+
+def test_test_rows_that_are_too_few_or_all_alike_are_said_to_be(capsys):
+    brief = QUICK | {"target": "price", "steps": 4}
+    _, results = fastnet.find_network(houses(15), **brief)
+    said = " ".join(capsys.readouterr().out.split())
+    assert results.assessment.low == -np.inf and "too few" in said and "clearly" not in said
+    fastnet.find_network(houses(60), test_data=houses(9, 1).assign(price=1e5), **brief)
+    assert "Its 9 test rows cannot score it" in " ".join(capsys.readouterr().out.split())
+
+
+def test_the_model_replaces_no_table(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name in "houses.csv", "new.csv":
+        houses().to_csv(name, index=False)
+    assert main(["fit", "houses.csv", "--target", "price", "--model", "new.csv", *FLAGS]) == 2
+    assert "ends in .npz" in capsys.readouterr().err and len(pd.read_csv("new.csv")) == 400

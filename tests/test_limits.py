@@ -76,3 +76,8 @@ def test_where_small_values_fail_it_finds_the_smallest_that_trains():
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         find(**arguments)
+
+
+def test_a_setting_without_effect_is_not_said_to_train_at_both_ends():
+    [row] = find("beta2", (0.5, 0.99)).itertuples()
+    assert row.finding == "no effect" and math.isnan(row.trains) and math.isnan(row.fails)

@@ -7,6 +7,9 @@ import pytest
 import fastnet
 from fastnet import InputError
 from fastnet.__main__ import main
+from fastnet.data.examples import Schema
+from fastnet.data.new_rows import read_new_rows
+from fastnet.report.predictions import best_predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*give the target away")
 RNG = np.random.default_rng(0)
@@ -109,8 +112,64 @@ def test_prepared_rows_are_not_scaled_twice():
     results = fastnet.run_sweep(data="wine", steps=100, seeds=1, quiet=True)
     network, split = results.best_network(), fastnet.load_dataset("wine").split(0, "float32")
     raw = split.val.x * split.preparation.encoder.scale + split.preparation.encoder.offset
-    for rows in split.val.x, split.train.x[:5].astype(float), network.prepare(raw):
+    joined = (
+        np.vstack([split.train.x, split.val.x]),
+        np.concatenate([split.val.x]),
+        [split.val.x[0]],
+    )
+    for rows in split.val.x, split.train.x[:5].astype(float), network.prepare(raw), *joined:
         with pytest.raises(InputError, match="prepared already"):
             network.predict(rows)
     assert (network.predict(raw) == split.val.y[:, 0]).mean() > 0.9
     assert fastnet.Network([13, 3]).fit(*split.train, validation=split.val).status == "completed"
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "copies"),
+    [
+        ("new.csv", ["income", "town"], 1),
+        ("new.csv", ["income", "town"], 300),  # for the reader of large files
+        ("new.csv", ["income"], 300),
+        ("new.xlsx", ["income", "town"], 1),
+    ],
+)
+def test_a_row_of_empty_cells_keeps_its_place(predict, name, columns, copies):
+    data = TABLE[[*columns, "cost"]]
+    results = fastnet.run_sweep(data=data, target="cost", steps=5, seeds=1, quiet=True)
+    (network := results.best_network(data=data)).save("net.npz")
+    rows = NEW[columns].reindex([-1, 0, -1, 1, 2] * copies)
+    (rows.to_csv if name == "new.csv" else rows.to_excel)(name, index=False)
+    assert predict(name, "--out", "out.csv") == 0
+    np.testing.assert_allclose(pd.read_csv("out.csv").prediction, network.predict(rows))
+
+
+@pytest.mark.parametrize(
+    ("text", "n_rows"),
+    [("a\n1\n\n2\n\n", 3), ("a\r\r\n1\r\r\n2\r\r\n", 2), ("a,b\n1,2\n\n3,4\n,\n", 2)],
+)
+def test_an_empty_line_is_a_row_only_between_those_of_a_single_column(tmp_path, text, n_rows):
+    (tmp_path / "new.csv").write_bytes(text.encode())
+    assert len(read_new_rows(tmp_path / "new.csv", Schema(["a"], [], ["a"], True, 1))) == n_rows
+
+
+def test_kept_columns_of_parquet_keep_their_type_and_every_digit(predict):
+    rows = NEW.assign(id=np.arange(3, dtype="uint64") + 2**63, day=pd.date_range("2020", periods=3))
+    rows.set_axis([2, 0, 1]).to_parquet("new.parquet")
+    assert predict("new.parquet", "--keep", "id", "day", "--out", "out.parquet") == 0
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet").iloc[:, :2], rows[["id", "day"]])
+
+
+def test_one_hot_targets_are_predicted_by_name(predict):
+    data = TABLE[["income"]].assign(rich=TABLE.income > 8, poor=TABLE.income <= 8)
+    data.to_csv("train.csv", index=False)
+    settings = {"target": ["rich", "poor"], "lr": 0.01, "steps": 100, "seeds": 1, "quiet": True}
+    results = fastnet.run_sweep(data="train.csv", **settings)
+    results.best_network().save("net.npz")
+    assert predict("new.csv", "--proba", "--out", "out.csv") == 0
+    found = pd.read_csv("out.csv")
+    assert found.prediction.tolist() == ["rich", "poor", "rich"] and found.probability_rich[0] > 0.5
+    assert best_predictions(results, "png").table[0][1:] == ["rich", "poor"]
+
+
+def test_a_folder_is_no_model(predict, capsys):
+    assert main(["predict", ".", "new.csv"]) == 2 and "fastnet.fit ." in capsys.readouterr().err

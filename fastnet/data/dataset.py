@@ -319,7 +319,8 @@ def _read(asked: dict[str, Any]) -> tuple[Examples, Sources, Preparation]:
     classes = tasks.find_classes(examples.y, task)
     n_outputs = len(classes or ()) if task == "multiclass" else tasks.shape_of(examples.y)[1]
     unfitted = Preparation(task, 0, n_outputs, classes, examples.schema)
-    if len(names := examples.roles.target or ()) == (1 if task == "multiclass" else n_outputs):
+    names = examples.roles.target or ()
+    if len(names) in (1 if task == "multiclass" else n_outputs, n_outputs):
         unfitted = replace(unfitted, target_names=list(names))
 
     def numbered(source: Examples) -> Numbered:

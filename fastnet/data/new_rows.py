@@ -31,7 +31,8 @@ def read_new_rows(
         if not path.is_file():
             raise InputError(f"There is no file {path}. Check the path.")
         decoding = Decoding(schema.text_encoding)
-        table = read_table(path, [*schema.used, *kept], [*schema.texts, *kept], decoding)
+        wanted, verbatim = [*schema.used, *kept], [*schema.texts, *kept]
+        table = read_table(path, wanted, verbatim, decoding, keeps_blank=True)
         return _from_arrays(path, read_arrays(path), schema) if table is None else table
 
 

@@ -7,14 +7,13 @@ import numpy as np
 
 from fastnet.data.copies import find_repeats
 from fastnet.data.examples import Examples
-from fastnet.data.splits import TEST, Assignment, assign_rows
+from fastnet.data.splits import TEST, TRAIN_ON_ALL, Assignment, assign_rows
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, listed, quoted
 
 FOLDS_BELOW_ROWS = 1000
 DEFAULT_FOLDS = 5
 DEFAULT_VAL_FRACTION = 0.2
-TRAIN_ON_ALL = "pass --val-fraction 0 to train on every row"
 
 
 @dataclass

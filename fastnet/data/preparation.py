@@ -14,7 +14,7 @@ from fastnet.data.encoding import Encoder
 from fastnet.data.examples import Features, Schema
 from fastnet.data.far_out import far_out_cells
 from fastnet.data.levels import warn_of_unseen
-from fastnet.data.prepared import PreparedRows
+from fastnet.data.prepared import are_prepared
 from fastnet.data.read.arrays import (
     REAL_KINDS,
     as_array,
@@ -81,16 +81,26 @@ class Preparation:
     def targets_named(self) -> list[str]:
         return self.target_names or list(map(str, range(self.n_outputs)))
 
+    @property
+    def has_one_hot_names(self) -> bool:
+        """Whether the classes are the positions of named target columns."""
+        return self.task == "multiclass" and len(self.target_names or ()) > 1
+
+    @property
+    def classes_named(self) -> list[Any]:
+        return self.targets_named if self.has_one_hot_names else self.classes or []
+
     def features(self, raw: Any, dtype: DTypeLike) -> np.ndarray:
         """The inputs for rows or a file's path: (n, n_features), C-contiguous and finite."""
         if self.schema is None or self.encoder is None:
             if _is_from_file(raw):
                 raw = _parse_features(raw, self.expected, []).numbers
             return narrowed(self._bare_features(raw), dtype, "x")
-        if isinstance(raw, PreparedRows) and not self.encoder.changes_nothing:
+        if are_prepared(raw) and not self.encoder.changes_nothing:
             raise InputError(
                 "These rows are prepared already, by split() or prepare(), and this network would "
-                "scale them again. Give it the rows as they were in the data."
+                "scale them again. Give it the rows as they were in the data. If those were "
+                "such rows too, pass np.asarray(rows)."
             )
         features = _parse_features(raw, self.schema, self.encoder.levels)
         warn_of_unseen(features, self.schema.texts, self.encoder.levels)
@@ -228,7 +238,8 @@ class Preparation:
             require(is_sound, f"classes is not a list of {n_classes:,} distinct labels")
         if self.target_names is not None:
             n_names = len(distinct_words(self.target_names, "target_names"))
-            require(n_names == (1 if task == "multiclass" else n_outputs), "a target has no name")
+            fewest = 1 if task == "multiclass" else n_outputs
+            require(n_names in (fewest, n_outputs), "a target has no name")
         if self.target_offset is not None or self.target_scale is not None:
             require(task == "regression", "classes have a target_scale")
             finite_numbers(self.target_offset, n_outputs, "target_offset")

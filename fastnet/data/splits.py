@@ -11,6 +11,7 @@ from fastnet.plumbing.wording import counted
 FEWEST_ROWS = 10
 FEWEST_SCORED_ROWS = 2  # R² needs two
 TRAIN, TEST = -1, -2
+TRAIN_ON_ALL = "pass --val-fraction 0 to train on every row"
 
 
 class Shape(NamedTuple):
@@ -96,7 +97,7 @@ def _require_enough_rows(parts: np.ndarray, sizes: _Sizes) -> None:
         raise InputError(
             f"Too few rows to validate on: {n:,} would give a validation set of {smallest}, and "
             f"it takes {FEWEST_ROWS} in all and {FEWEST_SCORED_ROWS} in each set. "
-            "Pass --val-fraction 0 to train on every row."
+            f"Add rows, or {TRAIN_ON_ALL}."
         )
 
 

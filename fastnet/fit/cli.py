@@ -20,7 +20,8 @@ def _parser() -> ArgumentParser:
         "python -m fastnet.fit",
         usage="%(prog)s DATA [--target COLUMN] [--model FILE.npz] [options]",
         description="Search for a good network for a table, score it on rows that did not choose "
-        "it, and save it. A sweep's settings replace those of the search.",
+        "it, and save it. A sweep's settings replace those of the search. The defaults "
+        "below are a sweep's: the search chooses its own split, sizes and training.",
         argument_default=SUPPRESS,
         allow_abbrev=False,
     )
@@ -41,6 +42,8 @@ def _model_path(flags: dict[str, Any], folder: Path) -> Path:
     if "model" in flags:
         path = Path(flags["model"]).expanduser()
         refuse_to_replace(path, flags["source"], *(w for n in SOURCES for w in flags.get(n, ())))
+        if path.exists() and path.suffix.lower() != ".npz":
+            raise InputError(f"The network would replace {path}. Give a name that ends in .npz.")
         return path
     path, number = folder / "network.npz", 1
     while path.exists():

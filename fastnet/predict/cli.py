@@ -35,12 +35,17 @@ def _predict(flags: dict[str, Any]) -> None:
         if out.suffix.lower() not in (".csv", ".parquet"):
             raise InputError(f"--out must end in .csv or .parquet, and {out.name} does not.")
         refuse_to_replace(out, flags["model"], flags["data"])
+    if Path(model := flags["model"]).expanduser().is_dir():
+        raise InputError(
+            f"{model} is a folder. Give a saved network; for a sweep's winner, "
+            f"`python -m fastnet.fit {model}` saves one."
+        )
     encoding = flags["encoding"] and DATA["encoding"].parse(flags["encoding"])
 
     from fastnet.network.network import Network  # too slow an import for --help
     from fastnet.predict.table import predictions, write_csv
 
-    network = Network.load(flags["model"])
+    network = Network.load(model)
     table = predictions(network, flags["data"], flags["keep"], flags["proba"], encoding)
     if not out:
         return write_csv(table, sys.stdout)

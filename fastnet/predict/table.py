@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fastnet.data.new_rows import read_new_rows
-from fastnet.data.read.arrays import is_whole
-from fastnet.data.read.table import Column, Table
+from fastnet.data.read.table import Table
 from fastnet.network.network import Network, outputs_of, preparation_of
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import quoted
@@ -20,11 +19,8 @@ from fastnet.plumbing.wording import quoted
 FORMULA = re.compile(r"(?![+-]([\d.,]+([eE][+-]?\d+)?)?\Z)(\s*[=+\-@]|[\t\r])")
 
 
-def _as_it_was(column: Column) -> Any:
-    if not isinstance(column, np.ndarray):
-        return column.to_pandas()
-    is_counts = column.dtype.kind == "f" and is_whole(column[~np.isnan(column)])
-    return pd.array(column, "Int64") if is_counts else column
+def _as_it_was(table: Table, name: str) -> Any:
+    return table.originals[name].array if table.originals else table.columns[name].to_pandas()
 
 
 def _named(prefix: str, names: Sequence[Any], values: np.ndarray) -> dict[str, np.ndarray]:
@@ -50,13 +46,15 @@ def predictions(
     for name in keep:
         if not isinstance(rows, Table):
             raise InputError(f"{path} holds an array, with no columns to name. Leave out --keep.")
-        kept[rows.find(name)] = _as_it_was(rows.columns[rows.find(name)])
+        kept[rows.find(name)] = _as_it_was(rows, rows.find(name))
 
     outputs = outputs_of(network, network.prepare(rows))
     found, targets = preparation.predictions(outputs), preparation.targets_named
+    if preparation.has_one_hot_names:
+        found = np.array(targets)[found]
     columns = {"prediction": found} if found.ndim == 1 else _named("prediction", targets, found)
     if with_probabilities:
-        names = targets if preparation.task == "multilabel" else preparation.classes or ()
+        names = targets if preparation.task == "multilabel" else preparation.classes_named
         columns |= _named("probability", names, preparation.probabilities(outputs))
     for name in kept.keys() & columns.keys():
         raise InputError(f"The output has its own column {quoted(name)}. Rename yours to keep it.")

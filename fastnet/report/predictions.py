@@ -58,7 +58,7 @@ def _confusions(preparation: Preparation, truth: np.ndarray, guess: np.ndarray) 
         by_flag = zip(preparation.targets_named, truth.T, guess.T)
         rows = [[spell(n), *map("{:,}".format, _counts(t, g, 2).ravel())] for n, t, g in by_flag]
         return [["target", "rightly no", "wrongly yes", "wrongly no", "rightly yes"], *rows]
-    names = [spell(name) for name in preparation.classes or ()]
+    names = [spell(name) for name in preparation.classes_named]
     counts = _counts(truth[:, 0], guess[:, 0], len(names))
     if len(names) <= MOST_CLASSES:
         rows = [[name, *map("{:,}".format, row)] for name, row in zip(names, counts)]

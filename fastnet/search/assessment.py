@@ -14,12 +14,16 @@ from fastnet.training.scoring import Scorer
 COVERAGE, DRAWS = 0.9, 400
 MOST_ROWS = 10_000  # that are redrawn; the interval of more is scaled from theirs
 UNSEEN = 0.5  # wrong rows' worth of doubt, so that a few right answers do not promise no error
+UNBOUNDED = 1e4  # times the error: R² of redrawn rows that all have one target
 
 Measure = Callable[[np.ndarray], float]  # of how often each row counts
 
 
 class Assessment(NamedTuple):
-    """`low` to `high` should hold the score on as many new rows nine times in ten."""
+    """`low` to `high` should hold the score on as many new rows nine times in ten.
+
+    `low` is -inf where the rows are too few, or too alike, to bound R².
+    """
 
     metric: str
     score: float
@@ -92,4 +96,6 @@ def assess(
     centre = _measure(metric, task, y, outputs)(np.ones(len(y)))
     shrink = (len(picks) / len(x)) ** 0.5
     low, high = (score + shrink * (_interval(metric, task, y, outputs) - centre)).tolist()
+    if metric == "r2" and 1 - low > UNBOUNDED * max(1 - score, 1):
+        low = -np.inf
     return Assessment(metric, score, low, high, constant, linear, len(x))

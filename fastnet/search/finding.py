@@ -1,12 +1,16 @@
 """From a table to a network: a search, a score on rows that had no part in it, and a last fit."""
 
+import math
 import os
 import sys
 import textwrap
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TextIO, TypeVar
 
 from fastnet.analysis.reader import Reader
+from fastnet.data.dataset import Dataset
+from fastnet.data.splits import TRAIN_ON_ALL
 from fastnet.diagnosis.changes import spell_changes
 from fastnet.diagnosis.scores import UNEVEN, evenness, usual_metrics
 from fastnet.network.network import Network
@@ -29,11 +33,36 @@ TEST_FRACTION = 0.2
 FOLDS = 5  # for few rows, where one validation set would choose by luck
 METRIC_NAMES = {"r2": "R2", "auc": "AUC", "balanced_accuracy": "balanced accuracy"}
 WIDTH = 100
+NO_VALIDATION = "train without a search: python -m fastnet.sweep with --val-fraction 0"
+NO_TEST = "do without test rows and their score: --test-fraction 0"
 
 
 def _say(text: str, file: TextIO | None) -> None:
     if file:
         print(textwrap.fill(text, WIDTH, subsequent_indent="  "), file=file, flush=True)
+
+
+def _loaded(data: Mapping[str, Any], remedy: str) -> Dataset:
+    """remedy: in place of a sweep's for a split that cannot be made, which a search cannot take."""
+    try:
+        return dataset_for(parse_request(None, data))
+    except InputError as error:
+        raise InputError(str(error).replace(TRAIN_ON_ALL, remedy)) from None
+
+
+def _split_for_search(dataset: Dataset, data: Mapping[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+    """With test rows and, for few rows, as many folds as they allow. Also the settings for that."""
+    has_test = dataset.shape(0).n_test or "test_fraction" in data
+    splitting: dict[str, Any] = {} if has_test else {"test_fraction": TEST_FRACTION}
+    [validating] = (set().union(*ways) for ways in RIVALS if {"folds"} in ways)
+    if has_few_rows(dataset) and not {*validating, "split_by"} & data.keys():
+        for folds in range(FOLDS, 2, -1):
+            with suppress(InputError):
+                settings = splitting | {"folds": folds}
+                return dataset_for(parse_request(None, {**data, **settings})), settings
+        splitting["folds"] = 2
+    remedy = NO_VALIDATION if has_test else NO_TEST
+    return _loaded({**data, **splitting}, remedy) if splitting else dataset, splitting
 
 
 def search(
@@ -48,17 +77,10 @@ def search(
     budget = BUDGET.parse(budget)
     settings = {name: value for name, value in settings.items() if not is_left_out(name, value)}
     data = {name: value for name, value in settings.items() if name in DATA}
-    dataset = dataset_for(parse_request(None, data))
-    shape, splitting = dataset.shape(0), {}
-    if not shape.n_val:
+    dataset = _loaded(data, NO_VALIDATION)
+    if not (shape := dataset.shape(0)).n_val:
         raise InputError("Validation rows choose the network, so val_fraction cannot be 0.")
-    if not (shape.n_test or "test_fraction" in data):
-        splitting["test_fraction"] = TEST_FRACTION
-    [validating] = (set().union(*ways) for ways in RIVALS if {"folds"} in ways)
-    if has_few_rows(dataset) and not {*validating, "split_by"} & data.keys():
-        splitting["folds"] = FOLDS
-    if splitting:
-        dataset = dataset_for(parse_request(None, data | splitting))
+    dataset, splitting = _split_for_search(dataset, data)
     request = parse_request(None, override(space_for(dataset, budget) | splitting, settings))
     sweep = Sweep(request, out, workers, trainer=Trainer(dataset))
     sweep.announce(file is None, file)
@@ -71,10 +93,13 @@ def _spelt(found: Assessment) -> str:
     score, low, high, constant, linear = (
         spell_score(round(value, 3) + 0.0) for value in found[1:6]
     )
+    interval = f"On as many new rows, expect {low} to {high} nine times in ten."
+    if math.isinf(found.low):
+        interval = "They are too few, or too alike, to say what new rows would give."
     return (
         f"Test {METRIC_NAMES[found.metric]}: {score}, on {counted(found.n_rows, 'row')} that "
-        f"neither trained nor chose it. On as many new rows, expect {low} to {high} nine times in "
-        f"ten. A constant scores {constant}{f', and a linear model {linear}' * bool(linear)}."
+        f"neither trained nor chose it. {interval} "
+        f"A constant scores {constant}{f', and a linear model {linear}' * bool(linear)}."
     )
 
 
@@ -89,18 +114,23 @@ def finished(
     network, split = winner.trained(workers=workers)
     metrics = usual_metrics(evenness(winner.runs).mean() < UNEVEN)
     found = assess(network, split, winner.split(bins=0) if best["bins"] else split, metrics)
-    if found is None:
-        _say(
-            f"There are no test rows to score it on. Its {best['rank_by']} was "
-            f"{spell_score(best['score'])}, which flatters it, as those rows chose it. "
-            "For an honest score, sweep with --test-fraction 0.2.",
-            file,
-        )
-        return network, None
-    _say(_spelt(found), file)
-    if found.linear > found.high:
-        _say("The linear model is clearly better: raise --budget, or use that.", file)
-    if not keeps_test:
+    flattering = (
+        f"Its {best['rank_by']} was {spell_score(best['score'])}, which flatters it, as those rows "
+        "chose it."
+    )
+    if not split.test:
+        honest = f"For an honest score, set some aside with --test-fraction {TEST_FRACTION}"
+        _say(f"There are no test rows to score it on. {flattering} {honest} as you sweep.", file)
+    elif found is None:
+        rows = counted(len(split.test.x), "test row")
+        _say(f"Its {rows} cannot score it, as the target never varies there. {flattering}", file)
+    else:
+        _say(_spelt(found), file)
+        if found.linear > found.high and math.isfinite(found.low):
+            _say("The linear model is clearly better: raise --budget, or use that.", file)
+    if split.test and keeps_test:
+        _say(f"It trained on {counted(len(split.train.x), 'row')}: all but the test rows.", file)
+    elif split.test:
         network, split = winner.trained(keeps_test, workers)
         _say(f"It was then trained again, on all {counted(len(split.train.x), 'row')}.", file)
     return network, found

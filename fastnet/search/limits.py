@@ -35,6 +35,7 @@ class _Bisection:
     low: float
     high: float
     failures: dict[float, str | None] = field(default_factory=dict)  # None where it trains
+    config_ids: set[str] = field(default_factory=set)  # one, if the setting changes nothing
 
     def _trains(self, value: float) -> bool:
         return self.failures[value] is None
@@ -61,6 +62,8 @@ class _Bisection:
             self.low, self.high = (value, self.high) if is_like_low else (self.low, value)
 
     def outcome(self) -> dict[str, Any]:
+        if len(self.config_ids) == 1:
+            return {"trains": math.nan, "fails": math.nan, "verdict": None, "finding": "no effect"}
         trains, fails, finding = {
             (True, False): (self.low, self.high, "largest that trains"),
             (False, True): (self.high, self.low, "smallest that trains"),
@@ -118,7 +121,7 @@ def find_limit(
     Returns:
         A row for each configuration: its settings, the value that `trains`, the one just above it
         that `fails`, the `verdict` there, and the `finding`. That says when both ends train or
-        both fail, and when it is the smaller values that fail.
+        both fail, when it is the smaller values that fail, and when the setting has no effect.
 
     >>> limits = fastnet.find_limit("lr", (0.01, 1000), data="moons", optimizer="sgd", quiet=True)
     >>> limits.finding.tolist(), bool(limits.fails[0] <= 1.1 * limits.trains[0])
@@ -146,6 +149,7 @@ def find_limit(
             verdicts = results.verdicts()["verdict"].groupby(results.runs["config_id"]).agg(list)
             for (bisection, value), tried in zip(tries, sweep.plan.accepted, strict=True):
                 bisection.learn(value, verdicts[tried.config_id])
+                bisection.config_ids.add(tried.config_id)
             bar.update(len(results))
     return _table(bisections, setting)
 

@@ -25,11 +25,16 @@ UNREAD_FORMATS = {  # by their first bytes, less any white space
 
 
 def read_table(
-    path: Path, wanted: Sequence[str], verbatim: Sequence[str], decoding: Decoding
+    path: Path,
+    wanted: Sequence[str],
+    verbatim: Sequence[str],
+    decoding: Decoding,
+    keeps_blank: bool = False,
 ) -> Table | None:
     """None for an npz file.
 
     wanted: columns that the user named. verbatim: those whose spelling counts, as in 01 or 1.10.
+    keeps_blank: whether a row of empty cells counts as one, unless it is below the last row.
     """
     check_bytes(path, path.stat().st_size)
     start = b"".join(first_bytes(path, 64).split())
@@ -41,7 +46,7 @@ def read_table(
     elif not start.startswith(b"PK\x03\x04"):
         from fastnet.data.read.text_file import read_text
 
-        table = read_text(path, wanted, verbatim, decoding)
+        table = read_text(path, wanted, verbatim, decoding, keeps_blank)
     else:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
@@ -52,7 +57,7 @@ def read_table(
             raise _unread(path, "a zip archive, and not an xlsx workbook")
         from fastnet.data.read.workbook import read_workbook
 
-        table = read_workbook(path, wanted)
+        table = read_workbook(path, wanted, keeps_blank)
     return table
 
 

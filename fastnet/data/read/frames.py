@@ -33,6 +33,7 @@ def table_in_memory(raw: Any, source: str) -> Table:
         categorical=frozenset(
             name for name, column in series.items() if column.dtype == "category"
         ),
+        originals=series,
     )
 
 

@@ -32,6 +32,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     doubt: str = ""  # why its names may not be what the user sees in the file
     notations: dict[str, Notation] = field(default_factory=dict)  # filled as numbers are read
+    originals: dict[str, Any] = field(default_factory=dict)  # a DataFrame's columns, as they were
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))

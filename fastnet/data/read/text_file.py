@@ -4,7 +4,7 @@ import csv
 import io
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from fastnet.data.read.decoding import FALLBACK, Decoding, choose_codec
@@ -24,7 +24,11 @@ LONGEST_LINE = 2**22
 
 
 def read_text(
-    path: Path, wanted: Sequence[str], verbatim: Sequence[str], decoding: Decoding
+    path: Path,
+    wanted: Sequence[str],
+    verbatim: Sequence[str],
+    decoding: Decoding,
+    keeps_blank: bool,
 ) -> Table:
     known = choose_codec(path, decoding)
     encoding = known or FALLBACK
@@ -44,8 +48,8 @@ def read_text(
         separator = _separator(head)
         width = _full_width(head) if separator == "\t" else None
 
-        def records() -> Iterator[Record]:
-            return _without_doubled_tabs(_records(path, lines(), separator), width)
+        def records(with_blank: bool = False) -> Iterator[Record]:
+            return _without_doubled_tabs(_records(path, lines(), separator, with_blank), width)
 
         sample = _sample(records(), None if is_whole else len(head))
         _refuse_quoted_lines(path, head, sample)
@@ -58,14 +62,18 @@ def read_text(
             table.notes.append(table.doubt)
 
         def data() -> Iterator[Record]:
+            if keeps_blank:
+                return _with_blank_rows(records(True), sample, placement.start, len(table.columns))
             return islice(records(), placement.start, None)
 
         def ends_blank(n_rows: int) -> bool:
             last = deque((line for line in lines() if line.strip("\r\n")), n_rows)
             return not any(_records(path, last, separator))
 
-        if not is_whole and separator != " ":
-            body = sample[placement.start :]
+        body = sample[placement.start :]
+        # Arrow skips empty lines, and whatever lies above the first row that has a value.
+        may_lose_rows = keeps_blank and (len(table.columns) == 1 or next(data()) != body[0])
+        if not (is_whole or separator == " " or may_lose_rows):
             columns = read_regular_columns(path, encoding, table, body, verbatim, ends_blank)
             if columns:
                 table.columns = columns
@@ -161,8 +169,26 @@ def _without_doubled_tabs(records: Iterator[Record], width: int | None) -> Itera
         yield line, row
 
 
-def _records(path: Path, lines: Iterable[str], separator: str) -> Iterator[Record]:
-    """The rows that are not blank, each with the line on which it starts."""
+def _with_blank_rows(
+    records: Iterator[Record], sample: list[Record], start: int, width: int
+) -> Iterator[Record]:
+    """The data, from sample[start]. An empty line is a row only where that is how a gap looks."""
+    is_double_spaced = all(below[0] > above[0] + 1 for above, below in pairwise(sample))
+    fewest_cells = 0 if width == 1 and not is_double_spaced else width
+    top = sample[start - 1][0] if start else 0
+    blank: list[Record] = []
+    for line, row in records:
+        if line > top and any(map(str.strip, row)):
+            yield from (*blank, (line, row))
+            blank = []
+        elif line > top and len(row) >= fewest_cells:
+            blank.append((line, [""] * width))
+
+
+def _records(
+    path: Path, lines: Iterable[str], separator: str, with_blank: bool = False
+) -> Iterator[Record]:
+    """The rows, each with the line on which it starts."""
     pending: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -175,7 +201,7 @@ def _records(path: Path, lines: Iterable[str], separator: str) -> Iterator[Recor
         for row in _split(remembered(), separator):
             if len(pending) > 1:  # a quote that is left open would swallow whole rows unseen
                 next(_split(pending, separator, strict=True))
-            if any(map(str.strip, row)) and not row[0].startswith("```"):
+            if (with_blank or any(map(str.strip, row))) and not (row and row[0].startswith("```")):
                 yield line, row
             line += len(pending)
             pending.clear()

@@ -27,19 +27,22 @@ MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)["
 Merges = dict[int, list[tuple[int, int]]]  # first row -> (column from 0, last row)
 
 
-def read_workbook(path: Path, wanted: Sequence[str]) -> Table:
+def read_workbook(path: Path, wanted: Sequence[str], keeps_blank: bool) -> Table:
     """The first sheet that has the wanted columns, or else the first with anything on it."""
     with path.open("rb") as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # of styles and such, which we skip
         try:
-            return _read_best_sheet(path, partial(load_workbook, stream, read_only=True), wanted)
+            open_book = partial(load_workbook, stream, read_only=True)
+            return _read_best_sheet(path, open_book, wanted, keeps_blank)
         except InputError:
             raise
         except (KeyError, IndexError, SyntaxError, TypeError, ValueError) as error:
             raise InputError(f"{path} is a damaged workbook ({error}). Save it again.") from None
 
 
-def _read_best_sheet(path: Path, open_book: Callable[..., Any], wanted: Sequence[str]) -> Table:
+def _read_best_sheet(
+    path: Path, open_book: Callable[..., Any], wanted: Sequence[str], keeps_blank: bool
+) -> Table:
     sheets, refusals = {}, []
     for sheet in sorted(open_book().worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
         source = f"{path}, sheet {quoted(sheet.title)}"
@@ -51,7 +54,11 @@ def _read_best_sheet(path: Path, open_book: Callable[..., Any], wanted: Sequence
             except InputError as refusal:  # a cover sheet, perhaps
                 refusals.append(refusal)
                 continue
-            sheets[sheet.title] = table, _padded(chain(sample[placement.start :], records), width)
+            body: Iterator[Record] = chain(sample[placement.start :], records)
+            if keeps_blank:
+                top = sample[placement.start - 1][0] if placement.start else sample[0][0]
+                body = _with_blank_rows(body, top)
+            sheets[sheet.title] = table, _padded(body, width)
     if not sheets:
         raise refusals[0] if refusals else InputError(f"{path} is empty. Export the data again.")
     title = max(sheets, key=lambda title: _merit(sheets[title][0], wanted))
@@ -135,6 +142,13 @@ def _result(source: str, formula: object, cell: Any) -> object:
             "Open the workbook in a spreadsheet program and save it again."
         )
     return cell.value
+
+
+def _with_blank_rows(records: Iterator[Record], top: int) -> Iterator[Record]:
+    for number, row in records:
+        yield from ((blank, []) for blank in range(top + 1, number))
+        yield number, row
+        top = number
 
 
 def _padded(records: Iterator[Record], width: int) -> Iterator[Record]:
