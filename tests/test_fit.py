@@ -150,13 +150,15 @@ def with_a_rare_class(n_rare):
 
 
 @pytest.mark.filterwarnings("ignore:Fewer than 5 rows")
-def test_the_folds_give_way_to_a_rare_class_and_to_few_groups(monkeypatch):
+def test_the_folds_give_way_to_a_rare_class_and_to_few_groups(monkeypatch, capsys):
     monkeypatch.setattr(assessment, "DRAWS", 5)
     brief = QUICK | {"target": "price", "steps": 4, "quiet": True}
     _, results = fastnet.find_network(with_a_rare_class(4), **brief)
     assert set(results.runs.folds) == {3}
-    _, results = fastnet.find_network(houses(60).assign(g=[*"abcd"] * 15), group="g", **brief)
+    table = houses(60).assign(g=[*"abcd"] * 15)
+    _, results = fastnet.find_network(table, group="g", **brief | {"quiet": False})
     assert set(results.runs.folds) == {3}
+    assert "other groups may differ by more" in " ".join(capsys.readouterr().out.split())
 
 
 @pytest.mark.parametrize(

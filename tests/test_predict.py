@@ -149,7 +149,8 @@ def test_a_row_of_empty_cells_keeps_its_place(predict, name, columns, copies):
 )
 def test_an_empty_line_is_a_row_only_between_those_of_a_single_column(tmp_path, text, n_rows):
     (tmp_path / "new.csv").write_bytes(text.encode())
-    assert len(read_new_rows(tmp_path / "new.csv", Schema(["a"], [], ["a"], True, 1))) == n_rows
+    schema = Schema(["a"], [], ["a"], True, 1)
+    assert len(read_new_rows(tmp_path / "new.csv", schema, [])) == n_rows
 
 
 def test_kept_columns_of_parquet_keep_their_type_and_every_digit(predict):
@@ -173,3 +174,18 @@ def test_one_hot_targets_are_predicted_by_name(predict):
 
 def test_a_folder_is_no_model(predict, capsys):
     assert main(["predict", ".", "new.csv"]) == 2 and "fastnet.fit ." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("columns", "header"), [([0, 1], False), ([0], False), ([0], ["home town"])]
+)
+def test_a_few_rows_of_text_are_taken_neither_for_a_header_nor_apart(predict, columns, header):
+    towns = pd.DataFrame([["New York", "low", 1.5], ["San Jose", "high", 9.5]] * 10)
+    data = towns[[*columns, 2]].set_axis([*(header or columns), len(columns)], axis=1)
+    results = fastnet.run_sweep(data=data, target=len(columns), steps=5, seeds=1, quiet=True)
+    (network := results.best_network(data=data)).save("net.npz")
+    rows = data.iloc[:2, :-1]
+    rows.to_csv("new.csv", index=False, header=header)
+    assert predict("new.csv", "--out", "out.csv") == 0
+    assert pd.read_csv("out.csv").prediction.tolist() == network.predict(rows).tolist()
+    assert network.predict("new.csv").tolist() == network.predict(rows).tolist()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from fastnet.data.read.decoding import Decoding
 from fastnet.data.read.files import read_table
 from fastnet.data.read.frames import table_in_memory
 from fastnet.data.read.idx import read_idx_folder
+from fastnet.data.read.placement import Trained
 from fastnet.data.read.spelling import key
 from fastnet.data.read.streams import reading
 from fastnet.data.read.table import Table
@@ -20,7 +22,7 @@ from fastnet.plumbing.wording import listed
 
 
 def read_new_rows(
-    given: str | os.PathLike[str], schema: Schema, kept: Sequence[str] = ()
+    given: str | os.PathLike[str], schema: Schema, levels: list[list[str]], kept: Sequence[str] = ()
 ) -> Table | np.ndarray:
     """kept: further columns, wanted as they were typed. Of data with test rows, it reads those."""
     path = Path(given).expanduser()
@@ -32,7 +34,8 @@ def read_new_rows(
             raise InputError(f"There is no file {path}. Check the path.")
         decoding = Decoding(schema.text_encoding)
         wanted, verbatim = [*schema.used, *kept], [*schema.texts, *kept]
-        table = read_table(path, wanted, verbatim, decoding, keeps_blank=True)
+        trained = Trained(set(map(key, schema.used)), set(map(key, chain(*levels))))
+        table = read_table(path, wanted, verbatim, decoding, trained)
         return _from_arrays(path, read_arrays(path), schema) if table is None else table
 
 

@@ -291,7 +291,7 @@ def _parse_features(raw: Any, schema: Schema, levels: list[list[str]]) -> Featur
     if isinstance(raw, str | os.PathLike):
         from fastnet.data.new_rows import read_new_rows
 
-        raw = read_new_rows(raw, schema)
+        raw = read_new_rows(raw, schema, levels)
     if not _is_from_file(raw) and not is_frame(raw):
         raw = as_array(raw, "x")
         if raw.ndim == 1 and len(schema.used) > 1:

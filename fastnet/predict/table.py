@@ -39,8 +39,9 @@ def predictions(
     if with_probabilities and preparation.task == "regression":
         raise InputError("A regression network gives no probabilities. Leave out --proba.")
     schema = preparation.expected
+    schema = replace(schema, text_encoding=encoding or schema.text_encoding)
     rows = read_new_rows(
-        path, replace(schema, text_encoding=encoding or schema.text_encoding), keep
+        path, schema, preparation.encoder.levels if preparation.encoder else [], keep
     )
     kept = {}
     for name in keep:

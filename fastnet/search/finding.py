@@ -126,6 +126,9 @@ def finished(
         _say(f"Its {rows} cannot score it, as the target never varies there. {flattering}", file)
     else:
         _say(_spelt(found), file)
+        for name, others in ("group", "other groups"), ("split_by", "later times"):
+            if winner.dataset.settings[name] is not None and math.isfinite(found.low):
+                _say(f"That is the luck of single rows: {others} may differ by more.", file)
         if found.linear > found.high and math.isfinite(found.low):
             _say("The linear model is clearly better: raise --budget, or use that.", file)
     if split.test and keeps_test:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from fastnet.data.read.decoding import Decoding
 from fastnet.data.read.limits import check_bytes, check_shape
+from fastnet.data.read.placement import Trained
 from fastnet.data.read.streams import first_bytes
 from fastnet.data.read.table import Table
 from fastnet.plumbing.errors import InputError
@@ -29,12 +30,12 @@ def read_table(
     wanted: Sequence[str],
     verbatim: Sequence[str],
     decoding: Decoding,
-    keeps_blank: bool = False,
+    trained: Trained | None = None,
 ) -> Table | None:
     """None for an npz file.
 
     wanted: columns that the user named. verbatim: those whose spelling counts, as in 01 or 1.10.
-    keeps_blank: whether a row of empty cells counts as one, unless it is below the last row.
+    trained: for rows to predict on. A row of empty cells then counts, unless it is below the last.
     """
     check_bytes(path, path.stat().st_size)
     start = b"".join(first_bytes(path, 64).split())
@@ -46,7 +47,7 @@ def read_table(
     elif not start.startswith(b"PK\x03\x04"):
         from fastnet.data.read.text_file import read_text
 
-        table = read_text(path, wanted, verbatim, decoding, keeps_blank)
+        table = read_text(path, wanted, verbatim, decoding, trained)
     else:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
@@ -57,7 +58,7 @@ def read_table(
             raise _unread(path, "a zip archive, and not an xlsx workbook")
         from fastnet.data.read.workbook import read_workbook
 
-        table = read_workbook(path, wanted, keeps_blank)
+        table = read_workbook(path, wanted, trained)
     return table
 
 

@@ -20,6 +20,22 @@ class Placement(NamedTuple):
     width: int
 
 
+class Trained(NamedTuple):
+    """The keys that a network knows. They settle what a few new rows of text leave in doubt."""
+
+    columns: set[str]
+    categories: set[str]
+
+    def is_a_whole_cell(self, line: str) -> bool:
+        known = self.columns | self.categories
+        return len(self.columns) == 1 and key(line.strip().strip('"')) in known
+
+    def is_data(self, row: Row) -> bool:
+        keys = [key(cell) for cell in row if cell]
+        is_familiar = 2 * sum(cell in self.categories for cell in keys) >= len(keys)
+        return is_familiar and not self.columns.issubset(keys)
+
+
 def body_of(rows: list[Row]) -> list[Row]:
     """Some rows that are surely data, whatever stands above them."""
     return rows[len(rows) // 2 :][:BODY_ROWS]
@@ -29,7 +45,9 @@ def usual_width(rows: list[Row]) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0]
 
 
-def find_placement(rows: list[Row], wanted: Sequence[str], separator: str | None) -> Placement:
+def find_placement(
+    rows: list[Row], wanted: Sequence[str], separator: str | None, trained: Trained | None
+) -> Placement:
     """rows: cells without padding, and no blank rows. wanted: names that the user gave."""
     body = _Body(rows, separator)
     top = rows[:MOST_TITLE_ROWS]
@@ -37,6 +55,8 @@ def find_placement(rows: list[Row], wanted: Sequence[str], separator: str | None
     candidates = range(first_data + 1)
     names = {key(name) for name in wanted if not _is_position(name, body.width)}
     headers = [i for i in candidates if _has_name(rows, i, names) or body.is_header(rows, i)]
+    if trained and not body.numeric and trained.is_data(rows[0]):
+        headers = []
     if not headers:
         start = next(i for i in candidates if i == first_data or not body.is_title(rows[i]))
         data = [row for row in rows[start:] if len(row) == body.width]

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fastnet.data.read.limits import check_shape
 from fastnet.data.read.notation import proven_marks
-from fastnet.data.read.placement import Placement, Row, find_placement
+from fastnet.data.read.placement import Placement, Row, Trained, find_placement
 from fastnet.data.read.table import Table, column_names
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, quoted
@@ -20,14 +20,18 @@ Record = tuple[int, Row]  # a row that is not blank, with the number of its line
 
 
 def outline(
-    source: str, sample: list[Record], wanted: Sequence[str], separator: str | None
+    source: str,
+    sample: list[Record],
+    wanted: Sequence[str],
+    separator: str | None,
+    trained: Trained | None,
 ) -> tuple[Table, Placement]:
     """What the first rows tell: a table that has its names but no cells yet, and where they are."""
     if not sample:
         raise InputError(f"{source} is empty. Export the data again.")
     rows = [[cell.strip() for cell in row] for _, row in sample]
     check_shape(source, 1, max(map(len, rows)))
-    placement = find_placement(rows, wanted, separator)
+    placement = find_placement(rows, wanted, separator, trained)
     if placement.start == len(rows):
         raise InputError(f"{source} has a header but no rows of data. Export the data again.")
     names = column_names(

@@ -10,13 +10,14 @@ from pathlib import Path
 from fastnet.data.read.decoding import FALLBACK, Decoding, choose_codec
 from fastnet.data.read.large_text import read_regular_columns
 from fastnet.data.read.notation import is_number
-from fastnet.data.read.placement import body_of, usual_width
+from fastnet.data.read.placement import Trained, body_of, usual_width
 from fastnet.data.read.records import Record, fill, outline
 from fastnet.data.read.streams import open_unpacked
 from fastnet.data.read.table import Table
 from fastnet.plumbing.errors import InputError
 
 SEPARATORS = "\t;|, :^~\x1f"  # on equal evidence the earlier wins; a space stands for any gap
+NO_SEPARATOR = SEPARATORS[-1]  # which no typed cell holds
 SAMPLE_CHARACTERS = 2**18
 SAMPLE_LINES = 1000
 FEWEST_SAMPLE_LINES = 8
@@ -28,7 +29,7 @@ def read_text(
     wanted: Sequence[str],
     verbatim: Sequence[str],
     decoding: Decoding,
-    keeps_blank: bool,
+    trained: Trained | None,
 ) -> Table:
     known = choose_codec(path, decoding)
     encoding = known or FALLBACK
@@ -45,7 +46,8 @@ def read_text(
 
     try:
         head, is_whole = _head(lines())
-        separator = _separator(head)
+        is_one_column = trained and head and trained.is_a_whole_cell(head[0])
+        separator = NO_SEPARATOR if is_one_column else _separator(head)
         width = _full_width(head) if separator == "\t" else None
 
         def records(with_blank: bool = False) -> Iterator[Record]:
@@ -53,7 +55,7 @@ def read_text(
 
         sample = _sample(records(), None if is_whole else len(head))
         _refuse_quoted_lines(path, head, sample)
-        table, placement = outline(str(path), sample, wanted, separator)
+        table, placement = outline(str(path), sample, wanted, separator, trained)
         if not known:
             table.doubt = (
                 f"The file is not UTF-8, so it was read as {FALLBACK}. If its text looks garbled, "
@@ -62,7 +64,7 @@ def read_text(
             table.notes.append(table.doubt)
 
         def data() -> Iterator[Record]:
-            if keeps_blank:
+            if trained:
                 return _with_blank_rows(records(True), sample, placement.start, len(table.columns))
             return islice(records(), placement.start, None)
 
@@ -72,7 +74,7 @@ def read_text(
 
         body = sample[placement.start :]
         # Arrow skips empty lines, and whatever lies above the first row that has a value.
-        may_lose_rows = keeps_blank and (len(table.columns) == 1 or next(data()) != body[0])
+        may_lose_rows = trained and (len(table.columns) == 1 or next(data()) != body[0])
         if not (is_whole or separator == " " or may_lose_rows):
             columns = read_regular_columns(path, encoding, table, body, verbatim, ends_blank)
             if columns:

@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 from openpyxl import load_workbook
 from openpyxl.utils import range_boundaries
 
+from fastnet.data.read.placement import Trained
 from fastnet.data.read.records import Record, fill, outline
 from fastnet.data.read.streams import BLOCK_BYTES
 from fastnet.data.read.table import Table
@@ -27,13 +28,13 @@ MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)["
 Merges = dict[int, list[tuple[int, int]]]  # first row -> (column from 0, last row)
 
 
-def read_workbook(path: Path, wanted: Sequence[str], keeps_blank: bool) -> Table:
+def read_workbook(path: Path, wanted: Sequence[str], trained: Trained | None) -> Table:
     """The first sheet that has the wanted columns, or else the first with anything on it."""
     with path.open("rb") as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # of styles and such, which we skip
         try:
             open_book = partial(load_workbook, stream, read_only=True)
-            return _read_best_sheet(path, open_book, wanted, keeps_blank)
+            return _read_best_sheet(path, open_book, wanted, trained)
         except InputError:
             raise
         except (KeyError, IndexError, SyntaxError, TypeError, ValueError) as error:
@@ -41,7 +42,7 @@ def read_workbook(path: Path, wanted: Sequence[str], keeps_blank: bool) -> Table
 
 
 def _read_best_sheet(
-    path: Path, open_book: Callable[..., Any], wanted: Sequence[str], keeps_blank: bool
+    path: Path, open_book: Callable[..., Any], wanted: Sequence[str], trained: Trained | None
 ) -> Table:
     sheets, refusals = {}, []
     for sheet in sorted(open_book().worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
@@ -50,12 +51,13 @@ def _read_best_sheet(
         if sample := list(islice(records, SAMPLE_ROWS)):
             width = max(len(row) for _, row in sample)
             try:
-                table, placement = outline(source, list(_padded(iter(sample), width)), wanted, None)
+                padded = list(_padded(iter(sample), width))
+                table, placement = outline(source, padded, wanted, None, trained)
             except InputError as refusal:  # a cover sheet, perhaps
                 refusals.append(refusal)
                 continue
             body: Iterator[Record] = chain(sample[placement.start :], records)
-            if keeps_blank:
+            if trained:
                 top = sample[placement.start - 1][0] if placement.start else sample[0][0]
                 body = _with_blank_rows(body, top)
             sheets[sheet.title] = table, _padded(body, width)
