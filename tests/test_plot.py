@@ -239,3 +239,12 @@ def test_data_sets_are_kept_apart_and_their_names_stay_text(tmp_path):
 def test_bad_arguments_name_the_remedy(grid, call, arguments, message):
     with pytest.raises(fastnet.InputError, match=message):
         getattr(grid, call)(**arguments)
+
+
+def test_a_panel_that_shares_an_axis_keeps_its_neighbours_data_in_sight():
+    results = fastnet.run_sweep(depth=[1, 2], lr=[1e-6, 1e-2], steps=100, quiet=True)
+    panels = Figure().subplots(1, 2, sharey=True)
+    for ax, condition in zip(panels, ["lr < 0.001", "lr > 0.001"]):
+        results.where(condition).plot(x="depth", y="val_accuracy", ax=ax)
+    low, high = panels[0].get_ylim()
+    assert low <= results.runs.val_accuracy.min() and high >= results.runs.val_accuracy.max()

@@ -78,7 +78,11 @@ def set_scale(axis: Axis, scale: Scale) -> None:
 def also_spanning(scale: Scale, axis: Axis) -> Scale:
     """Wide enough to keep in sight what the axis shows already."""
     shown = axis.get_view_interval()
-    if scale.counts or not axis.axes.has_data() or (scale.log and min(shown) <= 0):
+    sharing = (
+        axis.axes.get_shared_y_axes() if axis is axis.axes.yaxis else axis.axes.get_shared_x_axes()
+    )
+    has_data = any(axes.has_data() for axes in sharing.get_siblings(axis.axes))
+    if scale.counts or not has_data or (scale.log and min(shown) <= 0):
         return scale
     both = np.array([*shown, *scale.limits])
     if (limits := (both.min(), both.max())) == scale.limits:
