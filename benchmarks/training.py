@@ -12,7 +12,7 @@ from benchmarks.peak import peak_gflops
 from benchmarks.peers import PEERS, contenders, start
 from benchmarks.rows import verdict
 from benchmarks.work import REPEATS, Work, seconds_of
-from fastnet.kernels import engine, layout
+from fastnet.kernels import layout
 from fastnet.kernels.random import epoch_order
 
 # Features, depth, width, batch.
@@ -64,11 +64,10 @@ def require_same_training(work, steps=4):
 
 @contextmanager
 def no_skipping():
-    with (
-        patch.object(layout, "FEWEST_SKIPPED", np.inf),
-        patch.object(engine, "work_layout", layout.WorkLayout),  # one that is cached would skip
-    ):
+    layout.work_layout.cache_clear()
+    with patch.object(layout, "FEWEST_SKIPPED", np.inf):
         yield
+    layout.work_layout.cache_clear()
 
 
 def race(work, with_dense=False):

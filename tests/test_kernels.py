@@ -140,6 +140,8 @@ def test_with_numba_limited_to_avx2():
         "-n0",
         "-p",
         "no:cacheprovider",
+        "-k",
+        "not (estimator or sweep or setting_acts)",  # which have nothing to do with vectors
         __file__,
         remedies,
         str(Path(__file__).with_name("test_shortcuts.py")),

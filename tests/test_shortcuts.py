@@ -15,7 +15,7 @@ import fastnet
 from fastnet.catalogue.blocks import BLOCKS
 from fastnet.catalogue.norms import NORMS
 from fastnet.catalogue.optimizers import OPTIMIZERS
-from fastnet.kernels import callbacks, engine, layout
+from fastnet.kernels import callbacks, layout
 from fastnet.kernels.engine import Engine
 from fastnet.kernels.records import RUN_SETTINGS
 from fastnet.kernels.simd.machine import VECTOR_BYTES
@@ -144,9 +144,10 @@ def used(monkeypatch):
 def assert_same_as_the_plain_way(monkeypatch, used, *case):
     with monkeypatch.context() as plain:
         plain.setattr(layout, "FEWEST_SKIPPED", np.inf)
-        plain.setattr(engine, "work_layout", layout.WorkLayout)  # one that is cached would skip
+        layout.work_layout.cache_clear()
         plain.setitem(stack.FRESH, "careful", 1)
         status, wanted = everything(*case)
+    layout.work_layout.cache_clear()
     assert not used
     for helpers in range(3):
         found, got = everything(*case, helpers)

@@ -16,7 +16,6 @@ from fastnet.data.far_out import Fence, fences_for
 from fastnet.data.fingerprint import fingerprint
 from fastnet.data.partition import partition
 from fastnet.data.preparation import Preparation
-from fastnet.data.prepared import PreparedRows
 from fastnet.data.read.limits import check_shape
 from fastnet.data.sources import read_source, source_name
 from fastnet.data.splits import TEST, TRAIN, Assignment, Shape
@@ -125,7 +124,7 @@ class Dataset:
         train, val, test, preparation = self.treated(fold, dtype, UNTREATED)
 
         def marked(rows: Rows) -> Rows:
-            return Rows(rows.x.view(PreparedRows), rows.y)
+            return Rows(preparation.marked(rows.x), rows.y)
 
         return Split(marked(train), val and marked(val), test and marked(test), preparation)
 

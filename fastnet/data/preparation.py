@@ -107,6 +107,11 @@ class Preparation:
         _warn_of_far_out(features.numbers, self.schema.numbers, self.encoder)
         return self.encoder.apply(features, np.arange(len(features.numbers)), dtype)
 
+    def marked(self, features: np.ndarray) -> np.ndarray:
+        """As prepared, unless they are still the rows as they were."""
+        is_changed = self.encoder and not self.encoder.changes_nothing
+        return features.view(PreparedRows) if is_changed else features
+
     def _bare_features(self, raw: Any) -> np.ndarray:
         x = as_array(raw, "x")
         if self.columns and is_frame(raw) and (names := _names(raw)) != self.columns:

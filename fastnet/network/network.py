@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 
 from fastnet.data.dataset import Rows, Split
 from fastnet.data.preparation import Preparation
-from fastnet.data.prepared import PreparedRows
 from fastnet.kernels.layout import Parameters
 from fastnet.network import saving
 from fastnet.network.history import History
@@ -179,8 +178,7 @@ class Network:
         array([[1., 2.]], dtype=float32)
         """
         preparation = self._prepared()
-        features = preparation.features(x, self._stack.layout.dtype)
-        return features.view(PreparedRows) if preparation.encoder else features
+        return preparation.marked(preparation.features(x, self._stack.layout.dtype))
 
     def forward(self, x: ArrayLike) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Every layer's z = W h + b and its activation, each (samples, units), in evaluation mode.
