@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from fastnet.data.read.decoding import Decoding
 from fastnet.data.read.limits import check_bytes, check_shape
+from fastnet.data.read.placement import Trained
 from fastnet.data.read.streams import first_bytes
 from fastnet.data.read.table import Table
 from fastnet.plumbing.errors import InputError
@@ -25,11 +26,16 @@ UNREAD_FORMATS = {  # by their first bytes, less any white space
 
 
 def read_table(
-    path: Path, wanted: Sequence[str], verbatim: Sequence[str], decoding: Decoding
+    path: Path,
+    wanted: Sequence[str],
+    verbatim: Sequence[str],
+    decoding: Decoding,
+    trained: Trained | None = None,
 ) -> Table | None:
     """None for an npz file.
 
     wanted: columns that the user named. verbatim: those whose spelling counts, as in 01 or 1.10.
+    trained: for rows to predict on. A row of empty cells then counts, unless it is below the last.
     """
     check_bytes(path, path.stat().st_size)
     start = b"".join(first_bytes(path, 64).split())
@@ -41,7 +47,7 @@ def read_table(
     elif not start.startswith(b"PK\x03\x04"):
         from fastnet.data.read.text_file import read_text
 
-        table = read_text(path, wanted, verbatim, decoding)
+        table = read_text(path, wanted, verbatim, decoding, trained)
     else:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
@@ -52,7 +58,7 @@ def read_table(
             raise _unread(path, "a zip archive, and not an xlsx workbook")
         from fastnet.data.read.workbook import read_workbook
 
-        table = read_workbook(path, wanted)
+        table = read_workbook(path, wanted, trained)
     return table
 
 
