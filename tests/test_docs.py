@@ -41,6 +41,8 @@ def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     text, names = page.read_text("utf-8"), {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "python":
+            if "torch import" in code:
+                pytest.importorskip("torch")
             exec(code, names)
         elif language == "toml":
             Path("example.toml").write_text(code)
