@@ -14,7 +14,7 @@ from fastnet.data.encoding import Encoder
 from fastnet.data.examples import Features, Schema
 from fastnet.data.far_out import far_out_cells
 from fastnet.data.levels import warn_of_unseen
-from fastnet.data.prepared import are_prepared
+from fastnet.data.prepared import PreparedRows, are_prepared
 from fastnet.data.read.arrays import (
     REAL_KINDS,
     as_array,
