@@ -131,3 +131,9 @@ def test_what_makes_no_sense_is_refused(settings, message):
 def test_a_network_says_where_they_belong():
     with pytest.raises(InputError, match="Pass it to run_sweep"):
         fastnet.Network([1, 1]).fit([[0], [1]], [0, 1], bins=4)
+
+
+def test_a_class_that_training_lacks_does_not_make_memorising_look_healthy():
+    results = sweep(train_rows=20, label_noise=0.6, steps=1000, width=64)
+    assert results.runs.constant_val_loss[0] == pytest.approx(np.log(10), rel=0.15)
+    assert results.verdicts().verdict[0] == "overfit"

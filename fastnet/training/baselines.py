@@ -62,7 +62,11 @@ def _constant_scores(train: Rows, y: np.ndarray, loss: Loss, by_class: np.ndarra
     """On the targets y, of the best predictor of `train` that ignores its input."""
     nothing = np.zeros_like(y[:, :1])
     model = _one_layer(nothing, loss)
-    model.views().biases[0][:] = _constant_outputs(train.y, loss, row_weights(train.y, by_class))
+    outputs = _constant_outputs(train.y, loss, row_weights(train.y, by_class))
+    if loss.task == "multiclass" and not loss.is_squared:
+        # A class that training lacks counts as half a row, or any network would beat this loss.
+        outputs[np.setdiff1d(y, train.y).astype(np.intp)] = np.log(0.5 / len(train.y))
+    model.views().biases[0][:] = outputs
     model.class_weights = by_class
     return model.score(Scorer(Rows(nothing, y), loss.task, loss.n_outputs))
 
