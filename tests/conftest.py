@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from fastnet.kernels.engine import Engine
@@ -16,3 +18,8 @@ def steps_taken(monkeypatch):
 
     monkeypatch.setattr(Engine, "train", counting)
     return counts
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
