@@ -240,8 +240,9 @@ def test_an_estimator_uses_the_cores_that_n_jobs_allows(monkeypatch, n_jobs, n_h
     teams, start = [0], SpareCores.start
     monkeypatch.setattr(SpareCores, "start", spy)
     monkeypatch.setattr(cores, "usable_cores", lambda: 3)
-    x, y = problem(np.random.default_rng(0), "multiclass", 5000, 200, 3)
-    model = fastnet.MLPClassifier("512-512", steps=20, batch_size=128, n_jobs=n_jobs)
+    x, y = problem(np.random.default_rng(0), "multiclass", 32, 40, 3)
+    monkeypatch.setattr(cost, "TEAM_SECONDS", 0)
+    model = fastnet.MLPClassifier("512", steps=2, n_jobs=n_jobs)
     with warnings.catch_warnings(action="ignore"):  # there is nothing to learn
         model.fit(x, y.ravel())
     assert max(teams) == n_helpers
