@@ -121,7 +121,7 @@ def scores(seed=0):
             "score": "AUC" if table.has_classes else "R²",
             **{rival: f"{mean[rival]:.3f}" for rival in models},
             "seconds": f"{mean.seconds:.1f}",
-            "interval's width": f"{mean.width:.3f}",
+            "interval's width": f"{pd.DataFrame(folds).width.median():.3f}",
             "it held": f"{round(mean.held * FOLDS)} of {FOLDS}",
             **verdict("within 0.03", mean.fastnet >= max(mean.trees, mean.linear) - MARGIN),
         }

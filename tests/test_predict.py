@@ -187,6 +187,6 @@ def test_a_few_rows_of_text_are_taken_neither_for_a_header_nor_apart(predict, co
     rows = data.iloc[:2, :-1]
     rows.to_csv("new.csv", index=False, header=header)
     assert predict("new.csv", "--out", "out.csv") == 0
-    found = pd.read_csv("out.csv", float_precision="round_trip")
-    assert found.prediction.tolist() == network.predict(rows).tolist()
+    found = pd.read_csv("out.csv", dtype=str)
+    assert list(map(float, found.prediction)) == network.predict(rows).tolist()
     assert network.predict("new.csv").tolist() == network.predict(rows).tolist()
