@@ -180,4 +180,5 @@ def beside_optuna():
     median = np.median(times)
     blank = dict.fromkeys(("Optuna's trials", "its loss", "fastnet's sample", "fastnet's loss"), "")
     target = verdict(f"{OPTUNA_SECONDS / 20:g} s", median <= OPTUNA_SECONDS / 20)
-    yield {"split and seed": "median", **blank, "time": f"{median:.2f} s", **target}
+    time_taken = f"{median:.2f} s" if median < np.inf else "not reached"
+    yield {"split and seed": "median", **blank, "time": time_taken, **target}

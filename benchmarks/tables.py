@@ -24,6 +24,7 @@ import fastnet
 from benchmarks.rows import verdict
 
 FOLDS, MARGIN, SMALL_ROWS, INTERVAL_SEEDS = 3, 0.03, 1000, 3
+SCORE_SEEDS = 0, 4  # of the outer splits; the intervals have those between
 
 
 class Table(NamedTuple):
@@ -99,12 +100,12 @@ def holds(network, assessment, test):
     return assessment.low <= round(score(network, test, assessment.metric), 9) <= assessment.high
 
 
-def scores(seed=0):
+def scores(seeds=SCORE_SEEDS):
     fastnet.find_network("moons", budget=0.2, steps=50, quiet=True)  # compiles
     means = []
     for name, table in TABLES.items():
         metric, folds = "auc" if table.has_classes else "r2", []
-        for train, test in outer_folds(name, seed):
+        for train, test in (fold for seed in seeds for fold in outer_folds(name, seed)):
             network, assessment, seconds = found(name, train)
             models = {"fastnet": network} | {
                 rival: model.fit(train.drop(columns="y"), train["y"].to_numpy())
@@ -122,13 +123,13 @@ def scores(seed=0):
             **{rival: f"{mean[rival]:.3f}" for rival in models},
             "seconds": f"{mean.seconds:.1f}",
             "interval's width": f"{pd.DataFrame(folds).width.median():.3f}",
-            "it held": f"{round(mean.held * FOLDS)} of {FOLDS}",
+            "it held": f"{round(mean.held * len(folds))} of {len(folds)}",
             **verdict("within 0.03", mean.fastnet >= max(mean.trees, mean.linear) - MARGIN),
         }
     mean = pd.DataFrame(means).mean()
     yield {
         **{"table": "mean", "rows": "", "score": ""},
-        **{rival: f"{mean[rival]:.3f}" for rival in models},
+        **{rival: f"{mean[rival]:.4f}" for rival in models},
         **{"seconds": "", "interval's width": "", "it held": f"{mean.held:.0%}"},
         **verdict("the trees'", mean.fastnet >= mean.trees),
     }

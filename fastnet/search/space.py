@@ -35,7 +35,7 @@ FOR_MANY_ROWS: dict[str, Any] = {
 }
 MOST_BINNED_INPUTS = 1000
 FEWEST_TRIED, MOST_TRIED = 6, 30
-WORK = 3e12  # configurations x folds x steps x rows in a batch x the weights of a typical network
+WORK = 6e12  # configurations x folds x steps x rows in a batch x the weights of a typical network
 TYPICAL_WIDTH = 128
 
 
@@ -49,7 +49,7 @@ def space_for(dataset: Dataset, budget: float) -> dict[str, Any]:
     space = SHARED | (FOR_FEW_ROWS if has_few_rows(dataset) else FOR_MANY_ROWS)
     batch = 32 if n_train < 500 else 64 if n_train < FEW_ROWS else 128 if n_train < 50_000 else 256
     epoch = n_train / batch
-    longest = 100 * round(min(max(150 * epoch, 2000), max(7500, 10 * epoch)) / 100)
+    longest = 100 * round(min(max(150 * epoch, 2000), max(15_000, 10 * epoch)) / 100)
     shortest = 100 * round(min(max(80 * epoch, 200), longest / 2) / 100)
     bins = [
         n for n in space["bins"] if n * n_numbers <= MOST_BINNED_INPUTS and (n_numbers or not n)

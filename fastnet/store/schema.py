@@ -86,9 +86,10 @@ def theory_covers(runs: pa.Table) -> np.ndarray:
     return np.all([column.to_numpy() for column in plain], axis=0)
 
 
+def as_lists(values: np.ndarray) -> pa.Array:
+    """A flat list for each entry of the first axis."""
+    return pa.ListArray.from_arrays(np.arange(len(values) + 1) * values[0].size, values.ravel())
+
+
 def summary_columns(summary: BatchSummary) -> dict[str, pa.Array]:
-    """As flat lists."""
-    return {
-        name: pa.ListArray.from_arrays(np.arange(len(field) + 1) * field[0].size, field.ravel())
-        for name, field in summary._asdict().items()
-    }
+    return {name: as_lists(field) for name, field in summary._asdict().items()}

@@ -114,7 +114,7 @@ class Plan:
         self.accepted.append(Accepted(point, seeds, config, config_id))
         for seed in seeds:
             for family, corrected in zip(families, corrections):
-                own_draws = self._draws(config.init, family, seed)
+                own_draws = own_draws and self._draws(config.init, family, seed)
                 run_id = identity.run_id(config_id + own_draws, row, seed, family.fold, corrected)
                 if run_id not in self.run_ids:
                     self.run_ids[run_id] = None

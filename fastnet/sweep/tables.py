@@ -84,9 +84,9 @@ def _starts(block: Block, stack: Stack, covered: list[int], x: np.ndarray) -> pa
     columns = {
         "run_id": [block.runs[number].run_id for number in covered],
         "batch_rows": block.timetable.batch,
-        **{name: column.take(which) for name, column in summary_columns(summary).items()},
-        "weight_variance": [[std * std for std in scale.weights] for scale in scales],
-        "bias_variance": [[std * std for std in scale.biases] for scale in scales],
+        **summary_columns(summary._make(field[which] for field in summary)),
+        "weight_variance": as_lists(np.square([scale.weights for scale in scales])),
+        "bias_variance": as_lists(np.square([scale.biases for scale in scales])),
     }
     if any(stack.layout.skips[:1]):
         columns["input_mean"] = input_means(batches)[which]
