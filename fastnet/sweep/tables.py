@@ -12,13 +12,20 @@ from fastnet.data.dataset import Dataset
 from fastnet.data.treatment import Treatment
 from fastnet.kernels.records import PRUNED
 from fastnet.kernels.simd.machine import CPU
-from fastnet.meanfield.summary import input_means, summarise_batches
+from fastnet.meanfield.summary import BatchSummary, input_means, summarise_batches
 from fastnet.plumbing.version import __version__
 from fastnet.probes.measure import Reading
 from fastnet.settings.config import columns_of
 from fastnet.settings.parse import spell_columns
 from fastnet.settings.table import COLUMN_LISTS
-from fastnet.store.schema import PROBES, SCHEMA_OF, SCHEMAS, summary_columns, theory_covers
+from fastnet.store.schema import (
+    PROBES,
+    SCHEMA_OF,
+    SCHEMAS,
+    as_lists,
+    summary_columns,
+    theory_covers,
+)
 from fastnet.sweep.blocks import Block
 from fastnet.training.stack import Stack
 
@@ -72,19 +79,19 @@ def _run_columns(block: Block, stack: Stack) -> dict[str, Any]:
     }
 
 
+@np.errstate(all="ignore")  # huge rows or gains overflow, and the theory then says nothing
 def _starts(block: Block, stack: Stack, covered: list[int], x: np.ndarray) -> pa.Table:
     if not covered:
         return SCHEMAS["starts"].empty_table()
     distinct, which = np.unique(np.take(stack.twins, covered), return_inverse=True)
     logs, scales = stack.course.logs, [stack.scales[number] for number in covered]
     batches = x[logs.first_rows[distinct]]
-    with np.errstate(all="ignore"):
-        products = (batches @ batches.mT / x.shape[1]).astype(np.float32)
+    products = (batches @ batches.mT / x.shape[1]).astype(np.float32)
     summary = summarise_batches(products, logs.first_errors[distinct])
     columns = {
         "run_id": [block.runs[number].run_id for number in covered],
         "batch_rows": block.timetable.batch,
-        **summary_columns(summary._make(field[which] for field in summary)),
+        **summary_columns(BatchSummary(*(field[which] for field in summary))),
         "weight_variance": as_lists(np.square([scale.weights for scale in scales])),
         "bias_variance": as_lists(np.square([scale.biases for scale in scales])),
     }
