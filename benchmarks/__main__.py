@@ -12,6 +12,7 @@ from benchmarks.rows import as_markdown
 from experiments.__main__ import with_section
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+PAGES = DOCS / "performance.md", DOCS / "fitting.md"
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi2",
@@ -78,7 +79,7 @@ def main():
             plot.draw(rows, picture)
             print(f"Plot: {picture}\n")
         if flags.write:
-            [manual] = (p for p in DOCS.glob("*.md") if f"<!-- {name} -->" in p.read_text("utf-8"))
+            [manual] = (page for page in PAGES if f"<!-- {name} -->" in page.read_text("utf-8"))
             manual.write_text(
                 with_section(manual.read_text("utf-8"), name, as_markdown(rows)), "utf-8"
             )

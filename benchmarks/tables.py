@@ -160,7 +160,7 @@ def intervals():
     }
 
 
-def beside_realmlp(most_rows=25_000):
+def beside_realmlp(most_rows=15_000):
     """On the first outer fold. It needs `pip install pytabkit`."""
     from pytabkit import RealMLP_TD_Classifier, RealMLP_TD_Regressor
 
