@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastnet.figures.folders import chosen, folder_parser
 from fastnet.plumbing.command import exit_status, parse_flags
-from fastnet.settings.table import SOURCES
+from fastnet.settings.table import DATA, SOURCES
 
 if TYPE_CHECKING:
     from fastnet.analysis.reader import Reader
@@ -23,7 +23,7 @@ def _parser() -> ArgumentParser:
     add("--workers", metavar="N", help="Default: every usable core.")
     add("--quiet", action="store_true", help="Show no progress.")
     for name in SOURCES:
-        add(f"--{name.replace('_', '-')}", metavar="PATH", help="Where it is, if it has moved.")
+        add(DATA[name].flag, metavar="PATH", help="Where it is, if it has moved.")
     return parser
 
 

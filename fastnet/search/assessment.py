@@ -81,8 +81,8 @@ def assess(
     if not (split.test and plain.test):
         return None
     task, n_outputs, (x, y) = split.preparation.task, network.sizes[-1], split.test
-    scorers = (Scorer(rows, task, n_outputs) for rows in (plain.train, plain.test))
-    baselines = baseline_scores(next(scorers), next(scorers))
+    train, test = (Scorer(rows, task, n_outputs) for rows in (plain.train, plain.test))
+    baselines = baseline_scores(train, test)
     metric = next((name for name in metrics if f"constant_val_{name}" in baselines), None)
     if metric is None:
         return None

@@ -77,8 +77,9 @@ def _value(name: str, words: list[str]) -> Any:
 
 
 def settings_in(flags: dict[str, Any]) -> dict[str, Any]:
-    names = *SETTINGS, "exclude", "include"
-    return {name: _value(name, flags[name]) for name in names if name in flags}
+    from fastnet.sweep.request import IRREGULAR
+
+    return {name: _value(name, flags[name]) for name in (*SETTINGS, *IRREGULAR) if name in flags}
 
 
 def _list_runs(sweep: "Sweep") -> None:
@@ -87,7 +88,8 @@ def _list_runs(sweep: "Sweep") -> None:
     from fastnet.settings.table import SWEPT
 
     runs = {run.run_id: (run, family.fold) for family in sweep.plan.families for run in family.runs}
-    varying = [name for name in SWEPT if len({config[name] for config in sweep.plan.configs}) > 1]
+    configs = sweep.plan.configs
+    varying = [name for name in SWEPT if len({config[name] for config in configs}) > 1]
     rows = [
         {name: run.config[name] for name in varying or ("hidden", "activation", "init")}
         | {"seed": run.seed, **({"fold": fold} if sweep.dataset.n_folds > 1 else {})}
@@ -95,7 +97,7 @@ def _list_runs(sweep: "Sweep") -> None:
         for run, fold in map(runs.__getitem__, sweep.run_ids[:LISTED_RUNS])
     ]
     table = pd.DataFrame(rows, dtype=object)
-    if "hidden" in varying and all(len(set(config.widths)) <= 1 for config in sweep.plan.configs):
+    if "hidden" in varying and all(len(set(config.widths)) <= 1 for config in configs):
         del table["hidden"]
     if rows:
         print(table.fillna("").to_string(index=False))
