@@ -40,6 +40,18 @@ def small_mnist():
     return {"data": (pooled, y[:4000, 0].astype(int)), "task": "multiclass"}
 
 
+def checkerboard():
+    x = np.random.default_rng(0).uniform(0, 3, (3000, 2))
+    return {"data": (x, x.astype(int).sum(axis=1) % 2)}
+
+
+def waves():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 4))
+    y = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + 0.5 * x[:, 3] + rng.normal(0, 0.4, len(x))
+    return {"data": (x, y)}
+
+
 class Suite(NamedTuple):
     seed: int
     data: dict[str, Callable[[], dict]]
@@ -50,6 +62,7 @@ class Suite(NamedTuple):
 
 
 RARE = {"n_informative": 5, "weights": [0.94], "n_clusters_per_class": 3, "class_sep": 1.3}
+RARER = {"n_informative": 6, "weights": [0.97], "n_clusters_per_class": 4, "flip_y": 0}
 LEAKS = ["UDI", "Product ID", "TWF", "HDF", "PWF", "OSF", "RNF"]
 TUNING = Suite(
     seed=1,
@@ -68,6 +81,16 @@ TUNING = Suite(
             datasets.make_classification, n_samples=4000, n_informative=8, n_classes=5
         ),
         "tags": made(datasets.make_multilabel_classification, n_samples=2000, length=100),
+        "penguins": table("penguins.csv", "species"),
+        "adult": table("adult.data.gz", -1),
+        "checkerboard": checkerboard,
+        "waves": waves,
+        "friedman 3": made(datasets.make_friedman3, n_samples=600, noise=0.1),
+        "rarer": made(datasets.make_classification, n_samples=8000, n_features=8, **RARER),
+        "swiss roll": made(datasets.make_swiss_roll, n_samples=1000, noise=0.8),
+        "many classes": made(
+            datasets.make_classification, n_samples=3000, n_informative=12, n_classes=12
+        ),
     },
     depths=(1, 2, 3, 4, 6),
     widths=(16, 32, 64),
@@ -75,7 +98,7 @@ TUNING = Suite(
     steps=(500, 1000, 2000, 4000),
 )
 MEASURING = Suite(
-    seed=2,
+    seed=3,
     data={
         "ai4i": table("ai4i2020.csv", "Machine failure", drop=LEAKS),
         "energy": table("ENB2012_data.xlsx", "Y2", drop="Y1"),
@@ -226,7 +249,8 @@ def _sound_configurations(rng, suite, data, n):
     drawn = [draw_sound(rng, suite) for _ in range(n)]
     trained = [train(suite, data, config) for config in drawn]
     scores = list(map(mean_score, trained))
-    linear = trained[0].runs["linear_" + trained[0].rank_by.popitem()[1]].mean()
+    [rank_by] = trained[0].rank_by.values()
+    linear = trained[0].runs[f"linear_{rank_by}"].mean()
     least = max(np.quantile(scores, 0.9) - NEAR_PAR, linear - NEAR_LINEAR)
     return [pair for pair in zip(drawn, scores) if pair[1] >= least]
 

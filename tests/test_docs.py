@@ -3,6 +3,9 @@
 import re
 import shlex
 import shutil
+import tempfile
+from contextlib import chdir
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +21,7 @@ from fastnet.settings.table import SETTINGS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 
 
 def commands(script):
@@ -28,8 +32,24 @@ def commands(script):
                 yield shlex.split(command.replace("$SLURM_ARRAY_TASK_ID", "1"), comments=True)
 
 
+def run_code_of(page):
+    """In the current folder. Returns the names that its Python made."""
+    names = {}
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if language == "python":
+            if "torch import" not in code or find_spec("torch"):
+                exec(code, names)
+        elif language == "toml":
+            Path("example.toml").write_text(code)
+            assert main(["sweep", "example.toml", "--dry-run"]) == 0
+        elif language == "sh":
+            for command in commands(code):
+                assert main(command) == 0, command
+    return names
+
+
 @pytest.mark.filterwarnings("ignore:.*give the target away")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", sorted({*PAGES} - {TUTORIAL}), ids=lambda page: page.name)
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     wine = load_wine(as_frame=True).frame
@@ -38,20 +58,39 @@ def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "experiments", "experiments")
     if page.name in ("reading.md", "studies.md"):
         fastnet.run_sweep(steps=500, seeds=1, out="results/wine", quiet=True)
-    text, names = page.read_text("utf-8"), {}
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
-        if language == "python":
-            if "torch import" in code:
-                pytest.importorskip("torch")
-            exec(code, names)
-        elif language == "toml":
-            Path("example.toml").write_text(code)
-            assert main(["sweep", "example.toml", "--dry-run"]) == 0
-        elif language == "sh":
-            for command in commands(code):
-                assert main(command) == 0, command
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    run_code_of(page)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), anchor
+
+
+def test_the_tutorial_goes_as_it_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_code_of(TUTORIAL)
+    shown = re.findall(r"\]\(tutorial/(.*?)\)", TUTORIAL.read_text("utf-8"))
+    assert sorted(shown) == sorted(path.name for path in tmp_path.glob("*.png"))
+    assert list(names["results"].summary().score) == pytest.approx([0.95, 0.1], abs=0.02)
+
+    start = names["deep"].layers.query("step == 0").groupby("layer").mean(numeric_only=True)
+    assert (start.act_spread[11] / start.act_spread[1]) ** 0.1 == pytest.approx(1 / 3, abs=0.05)
+    assert 1e8 < start.grad_norm[17] / start.grad_norm[1] < 1e9
+    assert (names["verdict"].verdict, names["verdict"].advice) == ("vanishing", "depth 2")
+
+    cure = names["cure"]
+    assert len(cure.changes) == 1
+    assert [cure.before, cure.after] == pytest.approx([0.1, 0.95], abs=0.03)
+    failing = names["check"].summary().query("score < 0.8")
+    assert {*zip(failing.activation, failing.norm)} == {("sigmoid", "none")}
 
 
 def settings_table():
@@ -91,3 +130,7 @@ if __name__ == "__main__":
     manual = ROOT / "docs" / "settings.md"
     table = re.compile(r"\| Setting \| Group.*?(?=\n\n)", re.DOTALL)
     manual.write_text(table.sub(lambda _: settings_table(), manual.read_text("utf-8")), "utf-8")
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        run_code_of(TUTORIAL)
+        for picture in Path().glob("*.png"):
+            shutil.copy(picture, TUTORIAL.with_suffix(""))
