@@ -20,7 +20,7 @@ from fastnet.data.splits import assign_rows
 from fastnet.diagnosis.verdicts import FAILED
 from fastnet.network.history import History
 from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared, prepared_split
-from fastnet.plumbing.errors import InputError, unknown
+from fastnet.plumbing.errors import InputError, unknown, warn
 from fastnet.plumbing.wording import counted
 from fastnet.settings import parse
 from fastnet.settings.foreign import SCIKIT_LEARN
@@ -162,9 +162,7 @@ class _MLP(BaseEstimator):
         is_squared = self.get_params()["criterion"] == "squared_error"
         is_doubtful = not is_partial and (is_squared or _may_have_failed(history, batch.y, task))
         if is_doubtful and history.verdict.verdict in FAILED:
-            warnings.warn(
-                f"Training failed, as {history.verdict}", ConvergenceWarning, stacklevel=4
-            )
+            warn(f"Training failed, as {history.verdict}", ConvergenceWarning)
         self.network_, self.history_ = network, history
         self.loss_curve_ += history.epoch_losses()
         self.n_iter_, self.loss_ = len(self.loss_curve_), history.last_loss

@@ -79,7 +79,10 @@ def test_new_rows_are_treated_as_the_training_rows_were():
     fitted = load(frame).split(0, np.float64).preparation
     stored = Preparation.from_json(json.loads(json.dumps(fitted.to_json())))
     new = pd.DataFrame({"a": [0, 0, 0, 500], "b": [-999, 99_999, 10, 0]})
-    with pytest.warns(UserWarning, match=r"'b' \(2 cells, such as -999\)"):
+    with (
+        pytest.warns(UserWarning, match=r"'b' \(2 cells, such as -999\)"),
+        pytest.warns(UserWarning, match=r"outside the training range: 'a' \(1 cell, such as 500"),
+    ):
         x = stored.features(new, np.float64)
     assert x[:2, 1].tolist() == [0, 0]
     np.testing.assert_allclose([x[2, 1], x[3, 0]], [10, 500], rtol=0.2)  # these extrapolate

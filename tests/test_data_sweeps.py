@@ -132,7 +132,8 @@ def test_a_saved_network_predicts_labels_from_raw_rows(tmp_path):
     new = pd.DataFrame({"ISLAND": ["Atlantis", None], "mass": [5500, 3300], "length": [49, "?"]})
     with pytest.warns(UserWarning, match="did not see 'Atlantis'") as caught:
         assert network.predict(new).tolist() == ["Gentoo", "Adélie"]
-    assert [warning.filename for warning in caught] == [__file__]
+        network.prepare(new)
+    assert [warning.filename for warning in caught] == [__file__] * 2
     assert network.predict(BIRDS).tolist() == pd.read_csv(BIRDS)["species"].tolist()
 
 

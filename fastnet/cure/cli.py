@@ -1,18 +1,19 @@
 """python -m fastnet.cure: a tested cure for each kind of failure in a folder."""
 
-import textwrap
+import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fastnet.figures.folders import chosen, folder_parser
-from fastnet.plumbing.command import exit_status, parse_flags
+from fastnet.plumbing.command import exit_status, parse_flags, say
 from fastnet.settings.table import DATA, SOURCES
 
 if TYPE_CHECKING:
     from fastnet.analysis.reader import Reader
 
-MOST_KINDS, WIDTH = 8, 100
+MOST_KINDS = 8
 
 
 def _parser() -> ArgumentParser:
@@ -27,11 +28,6 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def _say(text: str, indent: str = "") -> None:
-    wrapped = textwrap.fill(text, WIDTH, initial_indent=indent, subsequent_indent=indent)
-    print(wrapped, flush=True)
-
-
 def _cure_each_kind(results: "Reader", flags: dict[str, Any]) -> None:
     from fastnet.plumbing.wording import counted, spell  # pandas is too slow an import for --help
     from fastnet.report.findings import kinds_of_failure, which_run
@@ -39,22 +35,32 @@ def _cure_each_kind(results: "Reader", flags: dict[str, Any]) -> None:
 
     budget = BUDGET.parse(BUDGET.default if flags["budget"] is None else flags["budget"])
     [dataset], kinds = results.rank_by, kinds_of_failure(results)
+    tell = partial(say, file=sys.stdout)
     if not kinds:
-        _say(f"Every finished run on {spell(dataset)} is healthy, so there is nothing to cure.")
+        say(
+            f"Every finished run on {spell(dataset)} is healthy, so there is nothing to cure.",
+            sys.stdout,
+        )
     given = {name: flags[name] for name in SOURCES if flags[name] is not None}
     for verdict, n_runs, at in kinds[:MOST_KINDS]:
         run_id, settings = results.runs.at[at, "run_id"], which_run(results, at)
         example = f", such as {settings}" if settings else ""
         print()
-        _say(f"{counted(n_runs, f'{verdict} run')} on {spell(dataset)}{example} ({run_id}):")
+        say(
+            f"{counted(n_runs, f'{verdict} run')} on {spell(dataset)}{example} ({run_id}):",
+            sys.stdout,
+        )
         found = cure(results, run_id, budget, flags["workers"], flags["quiet"], given)
-        _say(found.finding, "  ")
+        tell(found.finding, first="  ")
         if found.command:
             print(f"  {spell(found.command)}", flush=True)
     if rest := kinds[MOST_KINDS:]:
         n_runs = sum(n for _, n, _ in rest)
         print()
-        _say(f"Left out: {counted(n_runs, 'run')} of rarer kinds. Choose them with --where.")
+        say(
+            f"Left out: {counted(n_runs, 'run')} of rarer kinds. Choose them with --where.",
+            sys.stdout,
+        )
 
 
 def main(argv: Sequence[str] | None = None) -> int:

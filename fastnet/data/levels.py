@@ -1,13 +1,12 @@
 """The text values of new rows, against those that training saw."""
 
-import warnings
-
 import numpy as np
 
 from fastnet.data.encoding import MISSING_LEVEL
 from fastnet.data.examples import Features
 from fastnet.data.read.categories import Categories
 from fastnet.data.read.notation import MISSING
+from fastnet.plumbing.errors import warn
 from fastnet.plumbing.wording import joined, listed, quoted
 
 NONE = "none"  # the one word that is a value to us and a gap to pandas.read_csv
@@ -53,8 +52,7 @@ def warn_of_unseen(features: Features, names: list[str], known: list[list[str]])
         if unseen := [level for level, n in zip(text.levels, text.names) if n not in levels]:
             found.append(f"{listed(unseen, 5)} in column {quoted(name)}")
     if found:
-        warnings.warn(
+        warn(
             f"Training did not see {joined(found)}. Such a value counts as none of its column's "
-            "categories. If it is one of them, spell it as the training data do.",
-            stacklevel=6,  # the caller of Network.predict
+            "categories. If it is one of them, spell it as the training data do."
         )

@@ -1,7 +1,6 @@
 """The way from a user's rows to a network's inputs, and from its outputs back."""
 
 import os
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,7 +25,7 @@ from fastnet.data.read.arrays import (
 )
 from fastnet.data.read.categories import Categories
 from fastnet.data.read.spelling import Spelling, key
-from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.errors import InputError, warn
 from fastnet.plumbing.wording import counted, joined, listed, quoted
 from fastnet.settings.table import TASKS
 
@@ -266,20 +265,16 @@ def _require_finite_outputs(outputs: np.ndarray) -> None:
 
 def _warn_of_far_out(numbers: np.ndarray, names: list[str], encoder: Encoder) -> None:
     if found := far_out_cells([numbers], names, encoder.fences):
-        warnings.warn(
-            f"Far-out cells are replaced, as they were in training: {found}.",
-            stacklevel=6,  # the caller of Network.predict
-        )
+        warn(f"Far-out cells are replaced, as they were in training: {found}.")
     if outside := encoder.far_outside(numbers):
         found = joined(
             f"{quoted(names[k])} ({counted(len(cells), 'cell')}, such as {cells[0]:.9g}, where "
             f"training had a mean of {encoder.fill[k]:.3g})"
             for k, cells in outside.items()
         )
-        warnings.warn(
+        warn(
             f"Values lie far outside the training range: {found}. The predictions for those rows "
-            "may be wild. Check the units.",
-            stacklevel=6,
+            "may be wild. Check the units."
         )
 
 

@@ -1,8 +1,8 @@
 """Picture files, which take the place only of those that fastnet drew."""
 
-import warnings
 from pathlib import Path
 
+from fastnet.plumbing.errors import warn
 from fastnet.plumbing.files import replacing
 
 FORMATS = ("png", "svg", "pdf")
@@ -31,7 +31,7 @@ def write_pictures(pictures: dict[Path, bytes], beside_results: bool) -> list[Pa
     for path, content in pictures.items():
         if path.exists() and not is_ours(path, beside_results):
             text = f"{path} was not drawn by fastnet, so it stays. Move it, or draw elsewhere."
-            warnings.warn(text, stacklevel=3)
+            warn(text)
             continue
         with replacing(path) as file:
             file.write(content)

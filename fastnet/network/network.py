@@ -3,7 +3,6 @@
 import io
 import os
 import threading
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -22,7 +21,7 @@ from fastnet.network.history import History
 from fastnet.network.saving import Contents
 from fastnet.plumbing.blas import one_blas_thread
 from fastnet.plumbing.cores import cores_for
-from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.errors import InputError, warn
 from fastnet.plumbing.files import replacing
 from fastnet.settings.config import override, parse_single, resolve
 from fastnet.settings.keywords import document, takes
@@ -296,8 +295,12 @@ class Network:
         >>> Network.load("net.npz").sizes
         (3, 4, 1)
         """
+        return cls._holding(saving.read(os.path.expanduser(path)))
+
+    @classmethod
+    def _holding(cls, contents: Contents) -> Self:
         network = cls.__new__(cls)
-        network._hold(saving.read(os.path.expanduser(path)))
+        network._hold(contents)
         return network
 
     def __getstate__(self) -> bytes:
@@ -351,9 +354,7 @@ document(Network, _SHOWN)
 
 
 def network_of(contents: Contents) -> Network:
-    network = Network.__new__(Network)
-    network._hold(contents)
-    return network
+    return Network._holding(contents)
 
 
 def _settings_for_fit(contents: Contents, given: dict[str, Any], has_val: bool) -> dict[str, Any]:
@@ -413,5 +414,5 @@ def fit_prepared(
         stack.end()
     if history.status == "diverged":
         text = f"Training diverged at step {history.steps_done}. Lower lr, or change init."
-        warnings.warn(text, RuntimeWarning, stacklevel=3)
+        warn(text, RuntimeWarning)
     return history

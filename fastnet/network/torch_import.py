@@ -1,6 +1,5 @@
 """A PyTorch module as a network's settings and numbers."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,7 +15,7 @@ from fastnet.catalogue.norms import EPSILON, NORMS
 from fastnet.catalogue.own import stored_activation
 from fastnet.kernels.layout import Parameters
 from fastnet.network.torch_export import NORM_ARRAYS, FormulaModule, Residual
-from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.errors import InputError, warn
 from fastnet.plumbing.wording import joined, spell
 
 ACTIVATION_NAMES = {a.torch_module: name for name, a in ACTIVATIONS.items() if a.torch_module}
@@ -96,7 +95,7 @@ def _layers(module: Any) -> list[_Layer]:
                 raise _refusal(leaf, f"the layer before has {layer.linear.out_features} outputs")
             layers.append(_Layer(leaf, block))
         elif kind == "Dropout" and not layer:
-            warnings.warn("fastnet has no dropout on the inputs, so fit uses none.", stacklevel=4)
+            warn("fastnet has no dropout on the inputs, so fit uses none.")
         elif not layer:
             raise _refusal(leaf, order)
         elif kind == "Dropout":
@@ -169,10 +168,9 @@ def _dropout(layers: list[_Layer]) -> float:
     *hidden, output = rates = [round(1 - layer.kept, 12) for layer in layers]
     rate = round(sum(hidden) / max(len(hidden), 1), 12)
     if output or len(set(hidden)) > 1:
-        warnings.warn(
+        warn(
             f"The layers' dropout is {joined(map(spell, rates))}. fastnet has one rate for all "
-            f"hidden layers, so fit uses {spell(rate)}.",
-            stacklevel=4,
+            f"hidden layers, so fit uses {spell(rate)}."
         )
     return rate
 
@@ -242,8 +240,7 @@ def _make_up_for_eps(eps: float, parameters: Parameters, k: int) -> None:
     factor = (EPSILON / eps) ** 0.5
     parameters.weights[k][...] *= factor
     parameters.biases[k][...] *= factor
-    warnings.warn(
+    warn(
         f"fastnet's norms have eps {EPSILON}, not {eps:g}. For the same outputs, the weights and "
-        f"biases of layer {k + 1} are multiplied by {factor:.3g}.",
-        stacklevel=4,
+        f"biases of layer {k + 1} are multiplied by {factor:.3g}."
     )

@@ -2,14 +2,16 @@
 
 import io
 import sys
+import textwrap
 import warnings
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.signals import Terminated, sigterm_as_interrupt
 
+WIDTH = 100  # of printed prose
 OUT_OF_MEMORY = (
     "The memory ran out. Use fewer --workers, smaller networks or fewer rows, "
     "or read fewer runs with --where."
@@ -23,6 +25,13 @@ def parse_flags(parser: ArgumentParser, argv: Sequence[str] | None) -> dict[str,
         flags = (flag for flag in parser._option_string_actions if flag.startswith("--"))
         raise unknown("option", rest[0].partition("=")[0], flags)
     return vars(arguments)
+
+
+def say(text: str, file: TextIO | None, first: str = "") -> None:
+    """A paragraph, whose later lines are indented. Without a file, nothing is printed."""
+    if file:
+        wrapped = textwrap.fill(text, WIDTH, initial_indent=first, subsequent_indent="  ")
+        print(wrapped, file=file, flush=True)
 
 
 def _complain(*parts: object, sep: str = " ") -> None:

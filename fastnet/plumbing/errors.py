@@ -1,5 +1,7 @@
-"""The one error that users' input raises, and the wording that its messages share."""
+"""The one error that users' input raises, and how fastnet warns of it."""
 
+import inspect
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -16,3 +18,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     return InputError(
         f"Unknown {kind} {name!r}.{guess} Choose from: {', '.join(by_lower_case.values())}."
     )
+
+
+def warn(text: str, category: type[Warning] = UserWarning) -> None:
+    """At the line that called fastnet, however deep this lies."""
+    frame, level = inspect.currentframe(), 1
+    while frame and str(frame.f_globals.get("__package__")).partition(".")[0] == "fastnet":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, category, stacklevel=level)

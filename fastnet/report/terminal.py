@@ -4,9 +4,9 @@ import textwrap
 
 from fastnet.analysis.importance import can_be_told, importance, what_matters
 from fastnet.analysis.reader import Reader
+from fastnet.plumbing.command import WIDTH
 from fastnet.report.findings import Outcome, outcomes, rank
 
-WIDTH = 100
 QUICK_ROWS = 2_000_000  # of the layers table: what can be diagnosed in about a second
 
 

@@ -3,7 +3,6 @@
 import math
 import os
 import sys
-import textwrap
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TextIO, TypeVar
@@ -14,6 +13,7 @@ from fastnet.data.splits import TRAIN_ON_ALL
 from fastnet.diagnosis.changes import spell_changes
 from fastnet.diagnosis.scores import UNEVEN, evenness, usual_metrics
 from fastnet.network.network import Network
+from fastnet.plumbing.command import say
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, spell_score
 from fastnet.search.assessment import Assessment, assess
@@ -32,14 +32,8 @@ BUDGET = Setting("budget", None, number(0, 1000, above=True), 1.0, "A factor on 
 TEST_FRACTION = 0.2
 FOLDS = 5  # for few rows, where one validation set would choose by luck
 METRIC_NAMES = {"r2": "R2", "auc": "AUC", "balanced_accuracy": "balanced accuracy"}
-WIDTH = 100
 NO_VALIDATION = "train without a search: python -m fastnet.sweep with --val-fraction 0"
 NO_TEST = "do without test rows and their score: --test-fraction 0"
-
-
-def _say(text: str, file: TextIO | None) -> None:
-    if file:
-        print(textwrap.fill(text, WIDTH, subsequent_indent="  "), file=file, flush=True)
 
 
 def _loaded(data: Mapping[str, Any], remedy: str) -> Dataset:
@@ -110,7 +104,7 @@ def finished(
     best, n_tried = winner.summary, results.runs["config_id"].nunique()
     chosen = spell_changes({name: winner.row[name] for name in results.axes if name in winner.row})
     length = f", for {counted(winner.steps, 'step')}" if winner.steps is not None else ""
-    _say(f"Best of {counted(n_tried, 'configuration')}: {chosen or 'that one'}{length}.", file)
+    say(f"Best of {counted(n_tried, 'configuration')}: {chosen or 'that one'}{length}.", file)
     network, split = winner.trained(workers=workers)
     metrics = usual_metrics(evenness(winner.runs).mean() < UNEVEN)
     found = assess(network, split, winner.split(bins=0) if best["bins"] else split, metrics)
@@ -120,20 +114,20 @@ def finished(
     )
     if not split.test:
         honest = f"For an honest score, set some aside with --test-fraction {TEST_FRACTION}"
-        _say(f"There are no test rows to score it on. {flattering} {honest} as you sweep.", file)
+        say(f"There are no test rows to score it on. {flattering} {honest} as you sweep.", file)
     elif found is None:
         rows = counted(len(split.test.x), "test row")
-        _say(f"Its {rows} cannot score it, as the target never varies there. {flattering}", file)
+        say(f"Its {rows} cannot score it, as the target never varies there. {flattering}", file)
     else:
-        _say(_spelt(found), file)
+        say(_spelt(found), file)
         for name, others in ("group", "other groups"), ("split_by", "later times"):
             if winner.dataset.settings[name] is not None and math.isfinite(found.low):
-                _say(f"That is the luck of single rows: {others} may differ by more.", file)
+                say(f"That is the luck of single rows: {others} may differ by more.", file)
         if found.linear > found.high and math.isfinite(found.low):
-            _say("The linear model is clearly better: raise --budget, or use that.", file)
+            say("The linear model is clearly better: raise --budget, or use that.", file)
     if split.test and keeps_test:
-        _say(f"It trained on {counted(len(split.train.x), 'row')}: all but the test rows.", file)
+        say(f"It trained on {counted(len(split.train.x), 'row')}: all but the test rows.", file)
     elif split.test:
         network, split = winner.trained(keeps_test, workers)
-        _say(f"It was then trained again, on all {counted(len(split.train.x), 'row')}.", file)
+        say(f"It was then trained again, on all {counted(len(split.train.x), 'row')}.", file)
     return network, found

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import warnings
 from collections.abc import Container
 from contextlib import ExitStack, closing
 from functools import partial
@@ -13,7 +12,7 @@ from typing import Any, TextIO, TypeVar
 from fastnet.analysis.reader import Reader
 from fastnet.data.dataset import Dataset, load_dataset
 from fastnet.plumbing.blas import one_blas_thread
-from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.errors import InputError, warn
 from fastnet.plumbing.resources import usable_cores
 from fastnet.plumbing.signals import sigterm_as_interrupt
 from fastnet.plumbing.wording import counted
@@ -127,7 +126,7 @@ class Sweep:
             self.inventory.warn_of_strangers()
         if quiet or file is None:
             for warning in self.dataset.warnings:
-                warnings.warn(warning, stacklevel=3)
+                warn(warning)
             return
         n, missing = len(self.run_ids), len(self.missing)
         found = f": {n - missing:,} already done, {missing:,} to train" if missing < n else ""
