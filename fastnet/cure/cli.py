@@ -37,19 +37,13 @@ def _cure_each_kind(results: "Reader", flags: dict[str, Any]) -> None:
     [dataset], kinds = results.rank_by, kinds_of_failure(results)
     tell = partial(say, file=sys.stdout)
     if not kinds:
-        say(
-            f"Every finished run on {spell(dataset)} is healthy, so there is nothing to cure.",
-            sys.stdout,
-        )
+        tell(f"Every finished run on {spell(dataset)} is healthy, so there is nothing to cure.")
     given = {name: flags[name] for name in SOURCES if flags[name] is not None}
     for verdict, n_runs, at in kinds[:MOST_KINDS]:
         run_id, settings = results.runs.at[at, "run_id"], which_run(results, at)
         example = f", such as {settings}" if settings else ""
         print()
-        say(
-            f"{counted(n_runs, f'{verdict} run')} on {spell(dataset)}{example} ({run_id}):",
-            sys.stdout,
-        )
+        tell(f"{counted(n_runs, f'{verdict} run')} on {spell(dataset)}{example} ({run_id}):")
         found = cure(results, run_id, budget, flags["workers"], flags["quiet"], given)
         tell(found.finding, first="  ")
         if found.command:
@@ -57,10 +51,7 @@ def _cure_each_kind(results: "Reader", flags: dict[str, Any]) -> None:
     if rest := kinds[MOST_KINDS:]:
         n_runs = sum(n for _, n, _ in rest)
         print()
-        say(
-            f"Left out: {counted(n_runs, 'run')} of rarer kinds. Choose them with --where.",
-            sys.stdout,
-        )
+        tell(f"Left out: {counted(n_runs, 'run')} of rarer kinds. Choose them with --where.")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
