@@ -5,11 +5,11 @@ Every label comes from training: with the advice, with the cure, or for five tim
 
 import sys
 from argparse import ArgumentParser
-from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+from joblib import Parallel, delayed
 
 from benchmarks import planting
 from benchmarks.planting import FAULTS, data_settings, mean_score, train
@@ -70,19 +70,23 @@ def cured(suite, case):
     }
 
 
-def label(suite, n_cases=CASES, n_cures=CURES):
-    runs, cures, seen, counts = [], [], set(), Counter()
-    for case in planting.cases(suite, n_cases):
+def label_on(suite, data, n_cases, n_cures):
+    runs, cures, seen = [], [], set()
+    for case in planting.cases(suite, data, n_cases):
         for config, faults in (case.sound, ()), (case.faulty, case.faults):
-            if (key := (case.data, repr(config))) not in seen:
-                seen.add(key)
-                facts = {"data": case.data, "n_faults": len(faults), "sound": case.sound_score}
-                runs.append(labelled_runs(suite, case.data, config).assign(**facts))
-        counts[case.data] += 1
-        if counts[case.data] <= n_cures:
+            if repr(config) not in seen:
+                seen.add(repr(config))
+                facts = {"data": data, "n_faults": len(faults), "sound": case.sound_score}
+                runs.append(labelled_runs(suite, data, config).assign(**facts))
+        if len(cures) < n_cures:
             cures.append(cured(suite, case))
-        print(f"{case.data}: {counts[case.data]} of {n_cases}", file=sys.stderr)
-    return Labelled(pd.concat(runs, ignore_index=True), pd.DataFrame(cures))
+    print(f"{data} is done", file=sys.stderr)
+    return Labelled(pd.concat(runs), pd.DataFrame(cures))
+
+
+def label(suite, n_cases=CASES, n_cures=CURES):
+    parts = Parallel(-1)(delayed(label_on)(suite, data, n_cases, n_cures) for data in suite.data)
+    return Labelled(*(pd.concat(tables, ignore_index=True) for tables in zip(*parts)))
 
 
 def _share(figure, hits, least=None, under=None):

@@ -268,19 +268,18 @@ def _planted(rng, sound, n_faults):
     return faults, faulty
 
 
-def cases(suite, per_data):
+def cases(suite, data, count):
     """Half have one fault, and the others two or three."""
-    for number, data in enumerate(suite.data):
-        rng = np.random.default_rng([suite.seed, number])
-        sound_ones = _sound_configurations(rng, suite, data, per_data)
-        found = 0
-        while sound_ones and found < per_data:
-            sound, score = sound_ones[found % len(sound_ones)]
-            if planted := _planted(rng, sound, (1, 2, 1, 3)[found % 4]):
-                try:
-                    harmed = mean_score(train(suite, data, planted[1])) < score - HARM
-                except fastnet.InputError:  # such as batch norm on a batch of one
-                    continue
-                if harmed:
-                    found += 1
-                    yield Case(data, sound, *planted, score)
+    rng = np.random.default_rng([suite.seed, [*suite.data].index(data)])
+    sound_ones = _sound_configurations(rng, suite, data, count)
+    found = 0
+    while sound_ones and found < count:
+        sound, score = sound_ones[found % len(sound_ones)]
+        if planted := _planted(rng, sound, (1, 2, 1, 3)[found % 4]):
+            try:
+                harmed = mean_score(train(suite, data, planted[1])) < score - HARM
+            except fastnet.InputError:  # such as batch norm on a batch of one
+                continue
+            if harmed:
+                found += 1
+                yield Case(data, sound, *planted, score)

@@ -2,7 +2,6 @@
 
 from math import inf, isnan, nan
 
-from fastnet.diagnosis.changes import batch_rows
 from fastnet.diagnosis.scores import CLEAR, SLIGHT, luck, margin
 from fastnet.diagnosis.symptoms import Moment, Symptoms
 
@@ -15,9 +14,8 @@ LARGE, STEEP = 100, 30  # a gradient norm, and one over the output layer's
 DEAD, SATURATED = 0.9, 0.5  # shares of the worst layer
 
 # Fitted by experiment, on the tuning set of benchmarks/planting.py
-HONEST_EPOCHS, STANDSTILL, WORTH_GOING_ON = 10, 0.015, 0.034
-CATCHING_UP, FURTHEST_AHEAD, FURTHEST_BEHIND = 0.1, 0.15, 0.25
-MEMORISING, HARMLESS_GAP = 0.3, 0.1
+STANDSTILL, WORTH_GOING_ON = 0.01, 0.038
+GAIN_SCALE, CATCHING_UP, PACE_WEIGHT, LEAST_MOVED = 0.5, 0.5, 0.6, 0.03
 
 
 def skill(score: float, chance: float) -> float:
@@ -60,7 +58,7 @@ def fits_its_rows(run: Symptoms) -> bool:
         return True
     if loss < 1 and has_validation(run) and run.loss < run.constant_loss:
         return not is_at_chance(run, run.score)
-    is_under_way = sorting >= SOME_SCORE and forecast(run) >= WORTH_GOING_ON
+    is_under_way = not is_at_chance(run, run.score) and is_worth_going_on(run)
     return loss < BLOWN_UP and (is_under_way or (sorting >= HALF_WAY and run.moved >= FAR))
 
 
@@ -116,35 +114,32 @@ def has_run_out_of_rate(run: Symptoms) -> bool:
 
 
 def pace(run: Symptoms) -> float:
-    """How fast the loss still falls.
-
-    Validation rows show what holds, but only now and then. The training loss is always there, and
-    in the first epochs it is as honest.
-    """
-    if isnan(run.val_fall):
-        return run.train_fall
-    epochs = run.last.step * batch_rows(run.settings, run.n_train) / run.n_train
-    trust = HONEST_EPOCHS / (HONEST_EPOCHS + epochs)
-    return trust * run.train_fall + (1 - trust) * run.val_fall
+    """How fast the loss still falls. Luck alone seldom lowers it on both kinds of rows."""
+    return run.train_fall if isnan(run.val_fall) else min(run.train_fall, run.val_fall)
 
 
 def forecast(run: Symptoms) -> float:
-    """How much five times the steps should add to its score.
+    """About how much five times the steps should add to its score.
 
-    What is left to gain goes as the loss does. A network that trails a linear model has more to
-    come than its pace suggests, and one that leads it has less. So has one that already does
-    far better on its own rows than on others.
+    Its room is what its own rows leave to gain, and what a linear model shows to be there. It
+    takes more of that the faster its loss falls, and the less its first layer has moved: such a
+    network has yet to find its features.
     """
     if run.status in ("stopped", "diverged") or has_run_out_of_rate(run):
         return 0.0
-    if not (falling := pace(run)) > STANDSTILL:
+    if not pace(run) > STANDSTILL:
         return 0.0
     if is_linear(run) and not isnan(run.linear):
         return run.linear - run.score
-    behind = -CLEAR if isnan(run.linear) else run.linear - run.score
-    behind = min(max(behind, -FURTHEST_AHEAD), FURTHEST_BEHIND)
-    gap = max(run.train_score - run.score - HARMLESS_GAP, 0)
-    return (1 - run.train_score) * falling + CATCHING_UP * behind - MEMORISING * gap
+    fall = pace(run) * (run.loss / run.constant_loss if run.loss < run.constant_loss else 1)
+    moved = min(max(run.first_moved, LEAST_MOVED), 1)
+    behind = run.linear - run.score if run.linear > run.score else 0
+    room = 1 - run.train_score + CATCHING_UP * behind
+    return GAIN_SCALE * room * fall**PACE_WEIGHT / moved ** (1 - PACE_WEIGHT)
+
+
+def is_worth_going_on(run: Symptoms) -> bool:
+    return forecast(run) >= WORTH_GOING_ON
 
 
 def is_faint(run: Symptoms, moment: Moment) -> bool:

@@ -80,6 +80,7 @@ class Symptoms(NamedTuple):
 
     # From the layers
     moved: float  # the furthest that a layer went, over its weight norm
+    first_moved: float  # how far the first layer went
     input_gain: float  # the spread of the first z, over its weights' norm
     are_alike: bool  # whether the first layer's units all end with one mean
 
@@ -174,6 +175,7 @@ def symptoms(
         **_course(curves, logged),
         "step": np.fmin(runs["best_step"], runs["steps_done"]).astype(int),
         "moved": np.maximum.reduceat(moved, each.firsts),
+        "first_moved": moved[each.firsts],
         "input_gain": (first["z_std"] / first["weight_norm"])[each.firsts],
         "are_alike": std - spread < 1e-9 * std,
     }

@@ -60,6 +60,8 @@ def _no_signal(run: Symptoms) -> str:
 
 
 def _overfit(run: Symptoms) -> Finding | None:
+    if run.val_fall > 0 and signs.is_worth_going_on(run):  # it has yet to reach its best
+        return None
     if not (signs.memorises(run) or signs.has_no_signal(run)):
         return None
     fitted = f"It fits its training rows, with a loss of {run.train_loss:.3g} at step {run.step}"
@@ -78,7 +80,7 @@ def _overfit(run: Symptoms) -> Finding | None:
 
 
 def _unfinished(run: Symptoms) -> Finding | None:
-    if not signs.forecast(run) >= signs.WORTH_GOING_ON:
+    if not signs.is_worth_going_on(run):
         return None
     pace = f"The loss still fell by {1 - 2 ** -signs.pace(run):.0%} as the steps doubled"
     return Finding("unfinished", f"{pace}, to reach {_standing(run)}")
