@@ -31,8 +31,11 @@ def find_leaks(examples: Examples, y: np.ndarray, classes: list[Any] | None) -> 
     numbers = np.ascontiguousarray(examples.features.numbers[rows, :MOST_COLUMNS].T, np.float64)
     suspects = np.arange(len(numbers))
     if classes is not None:
-        cleared = [_mixes_classes(numbers, target, len(classes)) for target in y[rows].T]
-        suspects = suspects[~np.all(cleared, axis=0)]
+        enough = max(MOST_LEVELS, len(classes) + (1 - NEARLY_ALWAYS) * size)
+        for every in 4, 1:  # more rows only add changes, and a few clear most columns
+            some = numbers[suspects, ::every]
+            changes = [_fewest_changes(some, target) for target in y[rows[::every]].T]
+            suspects = suspects[np.min(changes, axis=0) < enough]
     for name, values, is_text in _columns(examples, rows, numbers, suspects):
         known = ~np.isnan(values)
         if known.sum() < FEWEST_ROWS:
@@ -60,12 +63,11 @@ def _columns(
         yield examples.schema.numbers[i], numbers[i], False
 
 
-def _mixes_classes(columns: np.ndarray, target: np.ndarray, n_classes: int) -> np.ndarray:
-    """Clears, all at once, the many-valued columns that `_gives_class` would surely pass."""
+def _fewest_changes(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Of class, along each column's order. With many, `_gives_class` would surely pass it."""
     changes = np.count_nonzero(np.diff(target[columns.argsort()]), axis=1)
     ties = len(target) - 1 - np.count_nonzero(np.diff(np.sort(columns)) > 0, axis=1)
-    fewest_changes = changes - 2 * ties  # however ties and gaps are ordered
-    return fewest_changes >= max(MOST_LEVELS, n_classes + (1 - NEARLY_ALWAYS) * len(target))
+    return changes - 2 * ties  # however ties and gaps are ordered
 
 
 def _gives_quantity(values: np.ndarray, target: np.ndarray) -> str | None:

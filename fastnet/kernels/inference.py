@@ -57,7 +57,7 @@ def evaluate(
     y = rows_from(samples.y, piece.first)
     gather(y, y.stride, in_order, piece.samples, targets)
     tally(net, piece, tallies)
-    return loss_and_delta(net, piece, 1, y.stride)
+    return loss_and_delta(net, piece, 1, y.stride, True)
 
 
 @entry

@@ -1,7 +1,7 @@
 """Where everything lies in the flat arrays. docs/code.md draws them."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
@@ -114,13 +114,19 @@ class CopyLayout:
             )
             return matrix[..., : layer["units"]].mT
 
-        def vectors(place: str, size: int = 0) -> tuple[np.ndarray, ...]:
-            spans = [(one[place], size or one["units"]) for one in self.layers if place in one]
-            return tuple([flat[..., start : start + n] for start, n in spans])
+        vectors = [tuple([flat[..., span] for span in spans]) for spans in self._vector_spans]
+        return Parameters(tuple(map(weights, self.layers)), *vectors)
+
+    @cached_property
+    def _vector_spans(self) -> list[list[slice]]:
+        """For each field of `Parameters` but the weights, and each layer that has it."""
+
+        def spans(place: str, size: int = 0) -> list[slice]:
+            having = (one for one in self.layers if place in one)
+            return [slice(one[place], one[place] + (size or one["units"])) for one in having]
 
         places = "biases", "gamma", "beta", "running_mean", "running_variance"
-        by_unit = tuple(map(weights, self.layers)), *map(vectors, places)
-        return Parameters._make((*by_unit, vectors("learned_scale", 1)))
+        return [*map(spans, places), spans("learned_scale", 1)]
 
     def treats_all_alike(self, optimizer: Optimizer, ends_apart: bool) -> bool:
         """ends_apart: whether the first or the last layer has a rate of its own in some run."""

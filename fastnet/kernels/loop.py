@@ -72,7 +72,7 @@ def _propagate(
             batch.y, batch.y.stride, picks, piece.samples, Matrix(work + plan.targets, piece.stride)
         )
         forward(net, piece, mode)
-        loss += loss_and_delta(net, piece, batch.size, batch.y.stride)
+        loss += loss_and_delta(net, piece, batch.size, batch.y.stride, False)
         if lr and not abs(loss) < np.inf:
             return np.inf, False
         for j in range(errors.samples if first == 0 else 0):

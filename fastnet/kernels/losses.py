@@ -5,7 +5,7 @@ import numpy as np
 from fastnet.catalogue.formula import Values
 from fastnet.kernels.bundles import Net, Piece
 from fastnet.kernels.records import LABELS
-from fastnet.kernels.simd.jit import kernel
+from fastnet.kernels.simd.jit import inlined, kernel
 from fastnet.kernels.simd.types import Pointer
 from fastnet.kernels.simd.vectors import keep, lanes, lanewise, load, splat, store, total, widen
 
@@ -32,16 +32,13 @@ def _softmax_sums(
 
 
 @lanewise
-def _softmax_mass(rest: Values) -> tuple[Values, Values]:
-    return np.log1p(rest), 1 / (1 + rest)
+def _log_mass(rest: Values) -> Values:
+    return np.log1p(rest)
 
 
 @lanewise
-def _softmax_term(
-    weight: Values, log_p: Values, rest: Values, offset: Values, loss: Values
-) -> tuple[Values, Values]:
-    """The loss so far, and (p - onehot) times the mass. `offset` is 0 at the label."""
-    return np.where(offset == 0, -log_p, loss), np.where(offset == 0, (weight - 1) - rest, weight)
+def _at_label(offset: Values, there: Values, elsewhere: Values) -> Values:
+    return np.where(offset == 0, there, elsewhere)
 
 
 @lanewise
@@ -49,45 +46,44 @@ def _one_hot(label: Values, number: Values) -> Values:
     return label == number
 
 
-@kernel
-def _softmax(
-    z: Pointer,
-    y: Pointer,
-    weights: Pointer,
-    delta: Pointer,
-    classes: int,
-    piece: Piece,
-    share: float,
-) -> float:
-    """Leaves log-probabilities in z. The mass is 1 + rest, and `rest` is summed on its own."""
-    count, stride = piece.samples, piece.stride
-    losses = widen(splat(z, 0))
+@inlined
+def _softmax(net: Net, piece: Piece, weights: Pointer, share: float, scoring: bool) -> float:
+    """The mass is 1 + rest, and `rest` is summed on its own."""
+    last, count, stride = net.layers[net.plan.n_layers - 1], piece.samples, piece.stride
+    z, y, delta = net.work + last.z, net.work + net.plan.targets, net.work + last.delta
+    classes, losses = last.units, widen(splat(z, 0))
     for j in range(0, count, lanes(z)):
-        top = load(z + j)
+        label, top = load(y + j), load(z + j)
+        labelled, offset = top, label  # z at the label, and how far that is from this class
         for c in range(1, classes):
-            top = _larger(top, load(z + (c * stride + j)))
+            logit, offset = load(z + (c * stride + j)), offset - 1
+            top, labelled = _larger(top, logit), _at_label(offset, logit, labelled)
         others, n_top = splat(z, 0), splat(z, 0)
         for c in range(classes):
             weight, others, n_top = _softmax_sums(load(z + (c * stride + j)) - top, others, n_top)
             store(delta + (c * stride + j), weight)
         rest = others + (n_top - 1)
-        log_mass, inverse = _softmax_mass(rest)
-        loss, offset, factor = splat(z, 0), load(y + j), inverse * (load(weights + j) * share)
-        for c in range(classes):
-            at = c * stride + j
-            log_p = (load(z + at) - top) - log_mass
-            loss, error = _softmax_term(load(delta + at), log_p, rest, offset, loss)
-            store(z + at, log_p)
-            store(delta + at, keep(error * factor, count - j))
-            offset -= 1
-        losses += widen(keep(loss * load(weights + j), count - j))
+        if not scoring:  # before the logarithm, whose long chain would hold these up
+            factor, offset = 1 / (1 + rest) * (load(weights + j) * share), label
+            for c in range(classes):
+                weight = load(delta + (c * stride + j))
+                error = _at_label(offset, (weight - 1) - rest, weight)
+                store(delta + (c * stride + j), keep(error * factor, count - j))
+                offset -= 1
+        log_mass = _log_mass(rest)
+        for c in range(classes if scoring else 0):
+            store(z + (c * stride + j), (load(z + (c * stride + j)) - top) - log_mass)
+        losses += widen(keep((log_mass - (labelled - top)) * load(weights + j), count - j))
     return total(losses)
 
 
 @kernel
-def loss_and_delta(net: Net, piece: Piece, batch: int, y_columns: int) -> float:
+def loss_and_delta(net: Net, piece: Piece, batch: int, y_columns: int, scoring: bool) -> float:
     """The weighted sum of the piece's losses. The output layer's delta is of their mean over
-    `batch` rows, and 0 in the lanes past the last sample."""
+    `batch` rows, and 0 in the lanes past the last sample.
+
+    For `scoring`, a softmax leaves its log-probabilities in z, and no delta.
+    """
     last, count, stride = net.layers[net.plan.n_layers - 1], piece.samples, piece.stride
     z, y, delta = net.work + last.z, net.work + net.plan.targets, net.work + last.delta
     outputs, has_labels = last.units, net.plan.target_kind == LABELS
@@ -95,7 +91,7 @@ def loss_and_delta(net: Net, piece: Piece, batch: int, y_columns: int) -> float:
     if y_columns > (1 if has_labels else outputs):
         weights = y + (y_columns - 1) * stride
     if has_labels and not net.plan.is_squared_error:
-        return _softmax(z, y, weights, delta, outputs, piece, 1 / batch)
+        return _softmax(net, piece, weights, 1 / batch, scoring)
     is_squared, share = net.plan.is_squared_error, 1 / (batch * outputs)
     squares, entropies = widen(splat(z, 0)), widen(splat(z, 0))
     for k in range(outputs):

@@ -66,7 +66,7 @@ def _drop(net: Net, layer: Layer, piece: Piece, share: Share, rate: float, key: 
             store(slope + at, load(slope + at) * mask)
 
 
-@kernel
+@inlined
 def _activate(net: Net, number: int, piece: Piece, mode: Mode, share: Share) -> None:
     """From `normed` to `output`, for a share of a hidden layer's units."""
     layer, size = net.layers[number], share.size * piece.stride

@@ -72,25 +72,23 @@ def _count_below(
 class Positives(NamedTuple):
     """The entries of (outputs, rows) whose target is 1, and scratch space of the same length."""
 
-    rows: np.ndarray
     outputs: np.ndarray
-    values: np.ndarray  # their scores in one run
+    scores: np.ndarray  # (runs, entries); overwritten
     places: np.ndarray  # how far a search among the sorted scores has come
     tied_outputs: np.ndarray  # of those whose score another row has too
 
 
 @entry
-def rank_sums(scores: np.ndarray, ordered: np.ndarray, ones: Positives, sums: np.ndarray) -> None:
+def rank_sums(ordered: np.ndarray, ones: Positives, sums: np.ndarray) -> None:
     """Add to sums[run, output] the rank from 1 of each positive. Ties share their mean rank.
 
-    scores: (runs, outputs, n). ordered: the same, sorted along n.
+    ordered: all the scores, (runs, outputs, n), sorted along n.
     """
-    n, count = scores.shape[2], len(ones.rows)
-    values, places = address(ones.values), address(ones.places)
-    for run in range(len(scores)):
-        lines, n_tied = address(ordered[run]), 0
+    n, count, places = ordered.shape[2], len(ones.outputs), address(ones.places)
+    for run in range(len(ordered)):
+        lines, values, n_tied = address(ordered[run]), address(ones.scores[run]), 0
         for i in range(count):
-            values[i], places[i] = scores[run, ones.outputs[i], ones.rows[i]], ones.outputs[i] * n
+            places[i] = ones.outputs[i] * n
         _count_below(lines, n, values, places, count, False)
         for i in range(count):
             output, following = ones.outputs[i], places[i] + 1

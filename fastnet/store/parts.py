@@ -29,6 +29,7 @@ def write_part(rows: pa.Table, path: Path) -> None:
             rows,
             file,
             compression="zstd",
+            compression_level=-1,  # a quarter quicker than the default, for 2% more bytes
             use_dictionary=[name for name in rows.column_names if name not in floats],
             use_byte_stream_split=floats,  # half the size of the dictionary that floats would get
             write_statistics=False,

@@ -100,12 +100,11 @@ class Writer:
         self._write(layout.new_part_name(), new)
 
     def _write(self, name: str, tables: Tables) -> None:
-        tables = {table: rows.combine_chunks() for table, rows in tables.items()}
         for table in (*DETAIL_TABLES, "runs"):
             parts.write_part(tables[table], self.inventory.folder / table / name)
         self.inventory.note_written(name, tables["runs"])
         if sum(rows.nbytes for rows in tables.values()) < parts.PART_BYTES:
-            self._growing = name, tables
+            self._growing = name, {table: rows.combine_chunks() for table, rows in tables.items()}
 
     def _repair(self) -> None:
         try:

@@ -154,7 +154,7 @@ def _linear_model(train: Rows, loss: Loss, by_class: np.ndarray | None) -> Stack
     steps = max(affordable, FEWEST_EPOCHS * n_rows // BATCH, BATCH)
     penalty = max(1, n_features / 25) / n_rows  # no direction has less curvature than this
     directions, level = _main_directions(x, harmless=loss.rate * steps * penalty)
-    for rows in blocks(*x.shape):
+    for rows in blocks(*x.shape) if len(directions) else ():
         x[rows] -= x[rows] @ directions.T @ directions
     squares = np.einsum("ij,ij->i", x, x)
     # Squared error has no largest slope, so that one long row could throw the descent off.

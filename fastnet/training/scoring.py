@@ -52,6 +52,7 @@ class Scorer:
         return np.round(weighted_sum, 14)  # so that equal scores tie, and a perfect one is 1
 
     def __call__(self, inferred: Inferred) -> Scores:
+        """It leaves the outputs sorted, since a copy would take half as long as the sorting."""
         outputs, losses, tallies = inferred
         scores = {"loss": losses * (1 / len(self.rows.y))}
         with np.errstate(all="ignore"):
@@ -70,9 +71,10 @@ class Scorer:
         if not pairs.any():
             return {}
         sums = np.zeros(outputs.shape[:2])
-        count = len(self._positives[0])
-        scratch = np.empty(count, outputs.dtype), *np.empty((2, count), np.intp)
-        rank_sums(outputs, np.sort(outputs), Positives._make([*self._positives, *scratch]), sums)
+        rows, columns = self._positives
+        scores = outputs.reshape(len(outputs), -1).take(columns * outputs.shape[2] + rows, axis=1)
+        outputs.sort()
+        rank_sums(outputs, Positives(columns, scores, *np.empty((2, len(rows)), np.intp)), sums)
         wins = (sums - ones * (ones + 1) / 2) * _shares(pairs)
         return {"auc": self.finish("auc", wins.cumsum(axis=1)[:, -1])}
 

@@ -50,7 +50,7 @@ def matmul_of(tiles: Instruction) -> Callable[[Product], Vector]:
                 if rows >= 2 * tallest:
                     rows, count = tallest, rows // tallest - (rows % tallest != 0)
                 elif rows > tallest:  # two even tiles, since a very short one waits on its own sums
-                    rows = (rows + 1) // 2
+                    rows, count = (rows + 1) // 2, 2 - rows % 2
                 checksum += tiles(
                     Tiling(rows, vectors, count),
                     inner,
