@@ -22,7 +22,6 @@ from fastnet.settings.config import (
     restore_optimizer,
 )
 from fastnet.settings.table import MODEL, SETTINGS
-from fastnet.training import memory
 from fastnet.training.initialize import Scales
 from fastnet.training.snapshot import Snapshot
 from fastnet.training.stack import MOST_COPIES, Stack
@@ -58,7 +57,6 @@ class Contents:
             Preparation.bare(n_features, n_outputs, task)  # refuses one that the outputs do not fit
         config = resolve(model | training, n_features, task)
         # Room for whatever a later fit may ask for; untouched pages cost nothing.
-        memory.require_room_for_copies(config, n_features, n_outputs, MOST_COPIES)
         return cls(
             Stack([config], [seed], n_features, n_outputs, MOST_COPIES), model, task, training
         )

@@ -132,10 +132,9 @@ def draw_parameters(
             drawn = _own_draw(init, seed, number, (fan_out, fan_in), len(views.weights))
             weights[run] = factors.weights[number] * drawn
         elif factor := factors.weights[number]:
-            rng = stream(seed, "weights", number)
-            if init.rescales_on_data:
-                factor = init.variance(fan_out, fan_in) ** 0.5
-            np.multiply(init.draw(rng, fan_out, fan_in), factor, out=weights[run])
+            drawn = init.draw(stream(seed, "weights", number), fan_out, fan_in)
+            drawn *= init.variance(fan_out, fan_in) ** 0.5 if init.rescales_on_data else factor
+            weights[run] = drawn
         if factors.biases[number]:
             rng = stream(seed, "biases", number)
             draws = rng.standard_normal(fan_out) if config["bias_std"] else flat(rng, 1, fan_out)[0]

@@ -2,10 +2,9 @@
 
 from fastnet.catalogue.optimizers import Optimizer
 from fastnet.kernels import records
-from fastnet.kernels.layout import CopyLayout, copy_layout, work_layout
+from fastnet.kernels.layout import CopyLayout, work_layout
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.resources import free_bytes
-from fastnet.settings.config import Config
 from fastnet.training.timetable import Timetable
 
 ALWAYS_FITS = 2**26  # asking the system would take longer than a small call's work
@@ -51,8 +50,3 @@ def require_room(needed: int, n_params: int) -> None:
             f"with its log, and {spell_bytes(free)} is free. Lower width, depth or batch_size, "
             "or raise log_every."
         )
-
-
-def require_room_for_copies(config: Config, n_features: int, n_outputs: int, copies: int) -> None:
-    layout = copy_layout(config, n_features, n_outputs)
-    require_room(copies * layout.size * layout.dtype.itemsize, layout.n_params)

@@ -20,7 +20,7 @@ from fastnet.kernels.scores import tallies_size
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.cores import SpareCores, process_cores
 from fastnet.settings.config import Config, columns_of
-from fastnet.training import cost, initialize, logbook
+from fastnet.training import cost, initialize, logbook, memory
 from fastnet.training.initialize import Scales
 from fastnet.training.logbook import Columns
 from fastnet.training.objective import balancing_weights, row_weights
@@ -78,6 +78,8 @@ class Stack:
         self.configs, self.seeds = configs, seeds
         self.layout = layout = copy_layout(configs[0], n_features, n_outputs)
         shape = len(seeds), (copies or n_copies(configs[0])) * layout.size
+        if copies:  # a sweep has asked for all its stacks before it trains
+            memory.require_room(shape[0] * shape[1] * layout.dtype.itemsize, layout.n_params)
         self._states = aligned_zeros(shape, layout.dtype)
         self._records = np.zeros(len(seeds), records.Run.dtype)
         self._records["seed"] = seeds

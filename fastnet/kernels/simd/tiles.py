@@ -8,7 +8,7 @@ from numba.core import cgutils
 
 from fastnet.kernels.simd.lanes import I64, Builder, Value, broadcast, multiply_add
 from fastnet.kernels.simd.loops import add_up, repeat, shape_function, table_call
-from fastnet.kernels.simd.machine import TILE_ROWS
+from fastnet.kernels.simd.machine import TILE_ROWS, VECTOR_BYTES
 from fastnet.kernels.simd.vectors import (
     Definition,
     Instruction,
@@ -20,6 +20,7 @@ from fastnet.kernels.simd.vectors import (
     vector_type,
     write,
 )
+from fastnet.plumbing.aligned import CACHE_LINE
 
 SET, ADD, MULTIPLY, SET_TRANSPOSED = range(4)
 
@@ -66,8 +67,9 @@ def _emit_tile(ll: Builder, tile: _Tile, o: _Operands, checksum: Value) -> None:
     ahead = ll.gep(o.a, [I64(kind.count + rows) if transposed else ll.mul(o.a_stride, I64(rows))])
 
     with ll.if_then(ll.icmp_signed(">=", o.inner, I64(8))):  # else there is no wait to hide it in
-        for place in places:
-            prefetch(ll, place)
+        for place, (_, j) in zip(places, cells):
+            if j * VECTOR_BYTES % CACHE_LINE == 0:
+                prefetch(ll, place)
     with repeat(ll, o.inner) as k:
         if vectors > 1:  # a single vector's tile has no load to spare
             prefetch(ll, ll.gep(ahead, [ll.mul(k, o.a_stride if transposed else I64(8))]))
