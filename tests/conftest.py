@@ -1,7 +1,9 @@
+import os
 import signal
 
 import pytest
 
+import fastnet
 from fastnet.kernels.engine import Engine
 
 
@@ -20,6 +22,15 @@ def steps_taken(monkeypatch):
     return counts
 
 
+@pytest.fixture(scope="session", autouse=True)
+def a_dtype_for_each_worker(worker_id):
+    """From a cold cache, each then loads the other's kernels, and neither compiles both."""
+    if dtype := {"gw0": "float32", "gw1": "float64"}.get(worker_id):
+        fastnet.run_sweep(steps=1, seeds=1, dtype=dtype, quiet=True)
+
+
 def pytest_configure():
-    """A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt."""
+    # For the workers that start after this: threads that wait by spinning would slow the others.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -22,6 +22,9 @@ from fastnet.settings.table import SETTINGS
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
+# The whole quick start has a test of its own.
+SHORT_START = ["sweep", str(ROOT / "fastnet" / "sweep" / "quickstart.toml"), "--steps", "10"]
+SHORT_START += ["--out", "results/quickstart", "--no-figures"]
 
 
 def commands(script):
@@ -44,7 +47,7 @@ def run_code_of(page):
             assert main(["sweep", "example.toml", "--dry-run"]) == 0
         elif language == "sh":
             for command in commands(code):
-                assert main(command) == 0, command
+                assert main(SHORT_START if command == ["sweep"] else command) == 0, command
     return names
 
 

@@ -25,14 +25,13 @@ def ratios(**settings):
 
 
 @pytest.mark.parametrize(
-    ("activation", "init"),
-    [("tanh", "lecun_normal"), ("relu", "he_normal"), ("sigmoid", "lecun_normal")],
+    ("activation", "init", "seeds"),  # relu's draws differ the most
+    [("tanh", "lecun_normal", 12), ("relu", "he_normal", 40), ("sigmoid", "lecun_normal", 12)],
 )
-def test_twenty_layers_of_width_512(activation, init):
+def test_twenty_layers_of_width_512(activation, init, seeds):
     # In float32 the sigmoid's spread would end as rounding error.
-    found = ratios(
-        data="wine", depth=20, width=512, activation=activation, init=init, dtype="float64"
-    )
+    network = {"depth": 20, "width": 512, "activation": activation, "init": init}
+    found = ratios(data="wine", **network, dtype="float64", seeds=seeds)
     assert found[["act_std", "act_spread"]].to_numpy() == pytest.approx(1, abs=0.1)
     assert found["grad_norm"].to_numpy() == pytest.approx(1, abs=0.25)
 
