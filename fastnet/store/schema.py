@@ -73,13 +73,14 @@ SCHEMA_OF = SCHEMAS | {
 }
 ADDED_ON_READING = ("dataset", "length", "score")  # to `runs`, by `Results`
 DETAIL_TABLES = tuple(table for table in SCHEMAS if table != "runs")
+_COVERED_NORMS, _ZERO = pa.array(["none", "rms"]), pa.scalar(0.0)
 _RESCALED = pa.array([name for name, init in INITS.items() if init.rescales_on_data])
 
 
 def theory_covers(runs: pa.Table) -> np.ndarray:
     plain = (
-        pc.is_in(runs["norm"], pa.array(["none", "rms"])),
-        pc.equal(runs["dropout"], 0),
+        pc.is_in(runs["norm"], _COVERED_NORMS),
+        pc.equal(runs["dropout"], _ZERO),
         pc.invert(pc.is_in(runs["init"], _RESCALED)),
         runs["init_code"].is_null(),
     )

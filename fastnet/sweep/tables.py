@@ -1,6 +1,7 @@
 """A trained block as rows of the result tables."""
 
 import platform
+from functools import cache, lru_cache
 from typing import Any
 
 import numba
@@ -52,15 +53,26 @@ def dataset_columns(dataset: Dataset, fold: int, treatment: Treatment) -> dict[s
     }
 
 
+@lru_cache(maxsize=512)
+def _repeated(cell: Any, kind: pa.DataType, n: int) -> pa.Array:
+    """Blocks share most of these, which would otherwise take as long as a short training."""
+    return pa.repeat(pa.scalar(cell, kind, from_pandas=True), n)
+
+
+@cache
+def _fields(table: str) -> list[tuple[str, pa.DataType]]:
+    return [(field.name, field.type) for field in SCHEMA_OF[table]]
+
+
 def _table(name: str, columns: dict[str, Any]) -> pa.Table:
     """A column is a value for each row, or one for all. NaN, None and absent are null."""
     n, arrays = len(columns["run_id"]), []
-    for field in SCHEMA_OF[name]:
-        column = columns.get(field.name)
+    for field, kind in _fields(name):
+        column = columns.get(field)
         if isinstance(column, list | tuple | np.ndarray):
-            column = pa.array(column, field.type, from_pandas=True)
+            column = pa.array(column, kind, from_pandas=True)
         elif not isinstance(column, pa.Array):
-            column = pa.repeat(pa.scalar(column, field.type, from_pandas=True), n)
+            column = _repeated(column, kind, n)
         arrays.append(column)
     return pa.Table.from_arrays(arrays, schema=SCHEMA_OF[name])
 
