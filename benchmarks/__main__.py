@@ -44,6 +44,7 @@ TABLES = {
     "networks": ("networks", "calls", 1, {}),
     "loading": ("loading", "large_csv", 2, {}),
     "reading": ("reading", "steps", 2, {}),
+    "questions": ("reading", "questions", 2, {}),
 }
 
 

@@ -1,4 +1,4 @@
-"""Time the reading of two runs, of the quick start, and of 5,184 runs over seven settings.
+"""Time the reading of folders, from two runs to 100,000.
 
 Each step is timed on a freshly loaded folder, so it includes the reading that it needs.
 """
@@ -38,15 +38,38 @@ STEPS = {
     "figures": lambda results, folder: draw_all(results, folder / "figures"),
     "report": lambda results, folder: page(results, folder.name),
 }
+TINY = {"data": "moons", "width": 8, "steps": 100, "optimizer": "sgd"}
+QUESTIONS = {
+    "verdicts": STEPS["verdicts"],
+    "figures": STEPS["figures"],
+    "plot": lambda results, folder: results.plot("lr").savefig(folder / "plot.png"),
+    "map": lambda results, folder: results.map("lr", "gain").savefig(folder / "map.png"),
+    "importance": lambda results, _: results.importance(),
+    "best_network": lambda results, _: results.best_network(),
+    "cure": lambda results, _: results.cure(results.runs.run_id.iloc[-1], quiet=True),
+}
+
+
+def seconds_for(steps, **settings):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        row = {"runs": f"{len(fastnet.run_sweep(out=folder, quiet=True, **settings)):,}"}
+        for name, step in steps.items():
+            started = time.perf_counter()
+            step(fastnet.load(folder), folder)
+            row[name] = f"{time.perf_counter() - started:.2f}"
+    return row
 
 
 def steps():
     for settings in {"init": ["he_normal", "normal"], "seeds": 1}, SMALL, LARGE:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch)
-            row = {"runs": f"{len(fastnet.run_sweep(out=folder, quiet=True, **settings)):,}"}
-            for name, step in STEPS.items():
-                started = time.perf_counter()
-                step(fastnet.load(folder), folder)
-                row[name] = f"{time.perf_counter() - started:.2f}"
-        yield row
+        yield seconds_for(STEPS, **settings)
+
+
+def questions():
+    """The first row also loads the kernels and the libraries, and is left out."""
+    for rates, gains, seeds in (2, 2, 1), (4, 3, 3), (100, 100, 10):
+        grid = {"lr": f"logspace(1e-3, 100, {rates})", "gain": f"logspace(0.1, 10, {gains})"}
+        row = seconds_for(QUESTIONS, **TINY, **grid, seeds=seeds)
+        if seeds > 1:
+            yield row

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from fastnet.plumbing.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fastnet import figures as figures
     from fastnet.data.dataset import load_dataset
     from fastnet.estimators import MLPClassifier, MLPRegressor
     from fastnet.finding import find_network
@@ -46,10 +47,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "figures":
+        return import_module("fastnet.figures")
     if name not in _HOMES:
         raise AttributeError(f"module 'fastnet' has no attribute {name!r}")
     return getattr(import_module(f"fastnet.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "figures", "__version__"]

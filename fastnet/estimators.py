@@ -23,7 +23,7 @@ from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared, prepare
 from fastnet.plumbing.errors import InputError, unknown, warn
 from fastnet.plumbing.wording import counted
 from fastnet.settings import parse
-from fastnet.settings.foreign import SCIKIT_LEARN
+from fastnet.settings.foreign import SCIKIT_LEARN, in_its_place
 from fastnet.settings.keywords import document, takes
 from fastnet.settings.setting import Setting
 from fastnet.settings.table import DATA, MODEL, SETTINGS, TRAINING
@@ -326,7 +326,7 @@ document(MLPRegressor, PARAMETERS)
 
 def _unknown_parameter(name: str) -> str:
     if name in SCIKIT_LEARN:
-        return f"{name} is scikit-learn's name. In its place, use {SCIKIT_LEARN[name]}."
+        return in_its_place(name)
     return str(unknown("parameter", name, PARAMETERS))
 
 

@@ -61,3 +61,10 @@ def test_a_regression_is_shaded_by_its_value():
 def test_bad_arguments_name_the_remedy(sizes, x, y, message):
     with pytest.raises(fastnet.InputError, match=message):
         decision_boundary(fastnet.Network(sizes), x, y)
+
+
+def test_an_estimator_is_drawn_as_a_network_is():
+    x, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 10, ["no", "yes", "yes", "no"] * 10
+    figure = fastnet.figures.decision_boundary(fastnet.MLPClassifier(lr=0.01).fit(x, y), x, y)
+    [legend] = figure.legends or [figure.axes[0].get_legend()]
+    assert [text.get_text() for text in legend.get_texts()] == ["no", "yes"]

@@ -56,7 +56,8 @@ def run_code_of(page):
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     wine = load_wine(as_frame=True).frame
-    wine.rename(columns={"target": "quality"}).to_csv("wine.csv", index=False)
+    grades = wine.pop("alcohol").rank(pct=True).mul(5).round() + 3  # as the wines' real ones are
+    wine.assign(alcohol=wine.proline, quality=grades).to_csv("wine.csv", index=False)
     wine.rename(columns={"target": "species"}).to_csv("penguins.csv", index=False)
     shutil.copytree(ROOT / "experiments", "experiments")
     if page.name in ("reading.md", "studies.md"):

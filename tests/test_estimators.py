@@ -166,3 +166,10 @@ def test_partial_fit_does_not_spread_one_target_over_two():
     x = np.arange(8.0).reshape(4, 2)
     with pytest.raises(InputError, match="y has 1 column, but the first fit had 2"):
         MLPRegressor().partial_fit(x, x).partial_fit(x, x[:, 0])
+
+
+def test_scikit_learns_activation_and_loss_are_pointed_to_ours():
+    with pytest.raises(ValueError, match=r"logistic is scikit-learn's name.*sigmoid"):
+        MLPClassifier(activation="logistic").fit([[0], [1]], [0, 1])
+    with pytest.raises(ValueError, match=r"loss is scikit-learn's name.*squared error"):
+        MLPRegressor().set_params(loss="poisson")

@@ -150,6 +150,7 @@ def with_a_rare_class(n_rare):
 
 
 @pytest.mark.filterwarnings("ignore:Fewer than 5 rows")
+@pytest.mark.filterwarnings("ignore:Even the best")
 def test_the_folds_give_way_to_a_rare_class_and_to_few_groups(monkeypatch, capsys):
     monkeypatch.setattr(assessment, "DRAWS", 5)
     brief = QUICK | {"target": "price", "steps": 4, "quiet": True}

@@ -186,3 +186,8 @@ def test_the_command_says_what_it_will_do(tmp_path, capsys):
     assert main([*words.split(), "--shard", "1/2"]) == 2
     assert "cannot be combined with shard" in capsys.readouterr().err
     assert pd.read_parquet(tmp_path / "runs").status.value_counts()["completed"] == 9
+
+
+def test_pruned_is_a_status_even_where_no_run_has_it():
+    results = fastnet.run_sweep(steps=1, seeds=2, quiet=True)
+    assert len(results.where("status != pruned")) == 2

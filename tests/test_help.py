@@ -3,6 +3,8 @@
 import doctest
 import inspect
 import pydoc
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -75,3 +77,8 @@ def test_each_entry_shows_its_equation_and_its_source(catalogue):
         assert {"=", "~"} & set(equation)
         assert source.splitlines()[0] in pydoc.render_doc(entry)
         assert "torch." in source or any(word[:4].isdecimal() for word in source.split())
+
+
+def test_the_figures_need_no_import_of_their_own():
+    script = "import fastnet; assert 'decision_boundary' in dir(fastnet.figures)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

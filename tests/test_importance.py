@@ -48,7 +48,7 @@ def test_settings_that_act_only_together_both_matter():
 def test_noise_makes_nothing_matter():
     found = planted(drawn(300), np.random.default_rng(2).random(300)).reset_index()
     assert found["explained"].max() < 0.1
-    assert what_matters(found) == "No setting clearly moves the ranking."
+    assert what_matters(found).startswith("No setting clearly moves the ranking. The settings ")
 
 
 def test_a_full_grid_is_exact():
@@ -104,3 +104,12 @@ def test_a_pruned_cell_shows_no_score():
     for draw in figures.score_map, figures.verdict_map:
         cells = {text.get_text().split("\n")[-1] for text in draw(results).axes[0].texts}
         assert cells - {""} == {"pruned", *finished}
+
+
+def test_no_setting_matters_by_more_than_all_of_them_explain():
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(200, 5)), rng.normal(size=200)
+    space = {"lr": "loguniform(1e-4, 1e-3)", "dropout": "uniform(0, 0.1)", "width": [4, 5, 6, 7]}
+    results = fastnet.run_sweep(data=noise, **space, gain="uniform(0.9, 1)", sample=24, steps=5)
+    table = results.importance()
+    assert (table.importance <= table.explained).all()

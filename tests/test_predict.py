@@ -1,5 +1,7 @@
 """`fastnet predict`, and what a network says of rows that look wrong."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,9 +11,9 @@ from fastnet import InputError
 from fastnet.__main__ import main
 from fastnet.data.examples import Schema
 from fastnet.data.new_rows import read_new_rows
-from fastnet.report.predictions import best_predictions
+from fastnet.report.predictions import _against_the_truth, best_predictions
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*give the target away")
+pytestmark = pytest.mark.filterwarnings("ignore:.*give the target away", "ignore:Even the best")
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"income": RNG.uniform(1, 15, 120), "town": RNG.choice(["a", "b"], 120)})
 TABLE["label"] = np.where(TABLE.income > 8, "=1+1", "-1")
@@ -190,3 +192,29 @@ def test_a_few_rows_of_text_are_taken_neither_for_a_header_nor_apart(predict, co
     found = pd.read_csv("out.csv", dtype=str)
     assert list(map(float, found.prediction)) == network.predict(rows).tolist()
     assert network.predict("new.csv").tolist() == network.predict(rows).tolist()
+
+
+def test_values_far_below_a_skewed_column_get_a_warning():
+    incomes = np.random.default_rng(0).lognormal(10.5, 0.6, 2000)
+    data = pd.DataFrame({"income": incomes[:1000], "cost": np.sin(incomes[:1000])})
+    results = fastnet.run_sweep(data=data, target="cost", steps=0, seeds=1, quiet=True)
+    network = results.network(results.runs.run_id[0], data=data)
+    with warnings.catch_warnings(action="error"):
+        network.predict(pd.DataFrame({"income": [0, *incomes[1000:]]}))
+    for wrong in incomes[:5] / 1e4, [4e4, 4e4, -2e5]:
+        with pytest.warns(UserWarning, match="outside the training range: 'income'"):
+            network.predict(pd.DataFrame({"income": wrong}))
+
+
+def test_a_winner_that_did_not_learn_says_so():
+    results = fastnet.run_sweep(data="moons", init="zeros", steps=20, quiet=True)
+    with pytest.warns(UserWarning, match="best configuration did not learn: it is dead.*Try init"):
+        results.best_network()
+
+
+def test_rows_of_one_true_value_share_a_column_of_the_picture():
+    grades = np.repeat(np.arange(3.0, 9), 20)[:, None]
+    rounded = grades + np.random.default_rng(0).normal(0, 1e-7, grades.shape)
+    figure = _against_the_truth(["grade"], rounded, np.full_like(grades, 5.5))
+    counts = figure.axes[0].collections[0].get_array().filled(0).sum(axis=0)
+    assert list(counts[counts > 0]) == [20] * 6

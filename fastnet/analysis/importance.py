@@ -99,7 +99,9 @@ def _estimated(summary: pd.DataFrame, axes: list[str]) -> tuple[np.ndarray, np.n
         errors[:, unseen] = ((predicted - y[unseen]) ** 2).mean(axis=1)
     rises = (errors[:-1] - errors[-1]) / 2
     spread = rises.std(axis=1, ddof=1) / np.sqrt(len(y))
-    return rises.mean(axis=1).clip(0, 1), spread, max(0.0, 1 - errors[-1].mean())
+    explained = max(0.0, 1 - errors[-1].mean())
+    # A forest that fits noise leans on settings too, by more than all that it explains.
+    return rises.mean(axis=1).clip(0, explained), spread, explained
 
 
 def can_be_told(results: Reader) -> bool:
@@ -110,11 +112,11 @@ def can_be_told(results: Reader) -> bool:
 def what_matters(table: pd.DataFrame) -> str:
     """One data set's table, in words."""
     clear = table[table["importance"] > np.maximum(2 * table["error"], 0.005)]
-    if clear.empty:
-        return "No setting clearly moves the ranking."
     shares = joined(f"{row.setting} {row.importance:.0%}" for row in clear.itertuples())
     text = f"What matters, by its share in the ranking's variance: {shares}."
-    if len(clear) < len(table):
+    if clear.empty:
+        text = "No setting clearly moves the ranking."
+    elif len(clear) < len(table):
         text += f" No clear effect: {joined(table['setting'].drop(clear.index))}."
     if (explained := table["explained"].iloc[0]) < WELL_EXPLAINED:
         text += f" The settings explain only {explained:.0%} of it: sample more, or add seeds."

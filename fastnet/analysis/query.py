@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from fastnet.analysis.axes import matching, values_of
-from fastnet.kernels.records import STATUSES
+from fastnet.kernels.records import COMPLETED, PRUNED, STATUSES
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.wording import joined, quoted, spell
 from fastnet.settings.table import SETTINGS, SWEPT
@@ -95,7 +95,7 @@ def _text(node: ast.expr, column: pd.Series) -> str | None:
         return None
     known = column.dropna().unique().tolist()
     if name == "status":
-        known = list(STATUSES)
+        known = [*STATUSES[COMPLETED:], PRUNED]
     elif name in SWEPT or name == "task":
         with suppress(InputError):
             return SETTINGS[name].spelt(SETTINGS[name].parse(text))

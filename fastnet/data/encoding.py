@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,6 +17,20 @@ from fastnet.plumbing.errors import InputError
 
 MISSING_LEVEL = ""
 FAR_REACHES = 2
+TINY = 4  # times below the least training value
+
+
+class Reach(NamedTuple):
+    """By column, where the training values lie. In powers of two, which give no cell away."""
+
+    below: np.ndarray  # the farthest from the mean; 0 in a constant column
+    above: np.ndarray
+    least: np.ndarray  # 0 unless all are positive
+
+
+def _power_of_two(values: np.ndarray, rounded: np.ufunc) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(2 ** rounded(np.log2(values)), posinf=0)
 
 
 def _take(
@@ -31,10 +45,9 @@ def _take(
 
 def column_statistics(
     numbers: np.ndarray, rows: np.ndarray, fences: Sequence[Fence] = ()
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, Reach]:
     """Each column's mean, standard deviation and reach over `rows`, with gaps at the mean.
 
-    The reach is the farthest distance from the mean, rounded up so that it gives no cell away.
     A constant column's deviation is exactly 0. Columns are taken relative to their largest value,
     so that squares of 1e-200 and 1e200 survive.
     """
@@ -67,9 +80,10 @@ def column_statistics(
     std = unit * np.sqrt(squares / len(rows))
     if not np.isfinite(mean + std).all():
         raise InputError("The data hold numbers too near 1e308 to be averaged. Rescale them.")
-    with np.errstate(all="ignore"):
-        reach = 2 ** np.ceil(np.log2(np.maximum(high - mean, mean - low)))
-    return mean, std, np.where(varies & np.isfinite(reach), reach, 0)
+    with np.errstate(over="ignore"):
+        sides = np.maximum([mean - low, high - mean], std)
+    below, above = _power_of_two(sides, np.ceil) * varies
+    return mean, std, Reach(below, above, _power_of_two(low, np.floor) * varies)
 
 
 def training_levels(text: Categories, rows: np.ndarray) -> list[str]:
@@ -107,7 +121,7 @@ class Encoder:
     levels: list[list[str]]
     fences: list[Fence] = field(default_factory=list)
     edges: list[np.ndarray] = field(default_factory=list)  # by column of numbers
-    reach: np.ndarray | None = None  # of the training rows, about `fill`; 0 where it means nothing
+    reach: Reach | None = None
 
     @classmethod
     def fit(
@@ -137,17 +151,26 @@ class Encoder:
         return not (self.levels or self.edges or self.offset.any() or (self.scale != 1).any())
 
     def far_outside(self, numbers: np.ndarray) -> dict[int, np.ndarray]:
-        """By column, the cells far beyond the training rows' that no fence replaces."""
+        """By column, the cells far beyond the training rows' that no fence replaces.
+
+        Values in too large a unit lie near 0, and so not far off. They count if most cells do.
+        """
         if self.reach is None:
             return {}
-        limits = np.where(self.reach > 0, FAR_REACHES * self.reach, np.inf)
-        limits[[fence.column for fence in self.fences]] = np.inf
-        is_far = np.zeros(len(limits), bool)
+        below, above, least = self.reach
+        low = np.where(below > 0, self.fill - FAR_REACHES * below, -np.inf)
+        high = np.where(above > 0, self.fill + FAR_REACHES * above, np.inf)
+        fenced = [fence.column for fence in self.fences]
+        low[fenced], high[fenced] = -np.inf, np.inf
+        is_far, n_tiny = np.zeros(len(low), bool), np.zeros(len(low), int)
         for part in blocks(*numbers.shape):
-            is_far |= (abs(numbers[part] - self.fill) > limits).any(axis=0)
+            is_far |= ((numbers[part] < low) | (numbers[part] > high)).any(axis=0)
+            n_tiny += (numbers[part] < least / TINY).sum(axis=0)
+        is_tiny = (least > 0) & (2 * n_tiny > len(numbers))
+        low = np.where(is_tiny, np.maximum(low, least / TINY), low)
         return {
-            k: numbers[abs(numbers[:, k] - self.fill[k]) > limits[k], k]
-            for k in np.flatnonzero(is_far).tolist()
+            k: numbers[(numbers[:, k] < low[k]) | (numbers[:, k] > high[k]), k]
+            for k in np.flatnonzero(is_far | is_tiny).tolist()
         }
 
     def _write_bins(self, block: np.ndarray, x: np.ndarray) -> None:
@@ -187,7 +210,7 @@ class Encoder:
     def to_json(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("fill", "offset", "scale")}
         edges = [edges.tolist() for edges in self.edges]
-        arrays["reach"] = None if self.reach is None else self.reach.tolist()
+        arrays["reach"] = self.reach and [part.tolist() for part in self.reach]
         return {**arrays, "levels": self.levels, "fences": self.fences, "edges": edges}
 
     @classmethod
@@ -207,6 +230,7 @@ class Encoder:
         edges = [finite_numbers(e, len(e) or 1, "the bins") for e in record.get("edges", ())]
         require(len(edges) in (0, len(fill)), "the bins do not match the columns")
         require(all((np.diff(e) > 0).all() for e in edges), "the bins are out of order")
-        reach = record.get("reach")
-        reach = None if reach is None else finite_numbers(reach, len(fill), "reach")
+        parts = [finite_numbers(part, len(fill), "reach") for part in record.get("reach") or ()]
+        require(len(parts) in (0, len(Reach._fields)), "the reach is not whole")
+        reach = Reach(*parts) if parts else None
         return cls(fill, offset, scale, levels, fences, edges, reach)

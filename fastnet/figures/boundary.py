@@ -32,7 +32,7 @@ def decision_boundary(
     """The rows as dots, over the classes or values that a network predicts around them.
 
     Args:
-        network: One that takes two features and has one target.
+        network: One that takes two features and has one target, or a fitted estimator.
         x: Rows as `predict` takes them, in their own units. A DataFrame's columns name the axes.
         y: Their labels or values.
         ax: Your own axes, to draw into.
@@ -55,7 +55,7 @@ def decision_boundary(
         predicted = network.predict(pd.DataFrame(plane, columns=names) if is_named else plane)
     if predicted.ndim > 1:
         raise InputError("This network has several targets, and a plane can show only one.")
-    classes = network.classes
+    classes = _classes(network)
     values = _numbers(targets) if classes is None else _positions(targets, classes)
     frame = Frame(across, up, ax, keeps_view=False)
     cells = Cells(frame, SIDE, SIDE)
@@ -81,6 +81,12 @@ def decision_boundary(
             frame.keys.explain(text, color=colour, marker="o", markersize=4, linestyle="")
     notes = [f"{len(shown):,} of {len(points):,} rows."] if len(shown) < len(points) else []
     return frame.finish(notes, is_full=True)
+
+
+def _classes(model: Any) -> list[Any] | None:
+    if hasattr(model, "classes_"):
+        return model.classes_.tolist()
+    return getattr(model, "classes", None)
 
 
 def _rows(x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -77,6 +77,8 @@ def _against_the_truth(names: list[str], truth: np.ndarray, guess: np.ndarray) -
     for k, name in enumerate(names):
         axes = figure.add_subplot(1, len(names), k + 1)
         edges = np.histogram_bin_edges([truth[:, k], guess[:, k]], CELLS)
+        # Off the round values, where rounding would part the rows of one true value
+        edges = np.append(edges, 2 * edges[-1] - edges[-2]) - (edges[1] - edges[0]) / np.e
         counts = np.histogram2d(guess[:, k], truth[:, k], [edges, edges])[0]
         shades = LogNorm(0.4, max(counts.max(), 2))
         cells = axes.pcolormesh(edges, edges, counts, norm=shades, cmap="Blues")

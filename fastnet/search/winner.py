@@ -7,11 +7,20 @@ from typing import Any
 from fastnet.analysis.reader import Reader
 from fastnet.data.dataset import Dataset, Split
 from fastnet.data.treatment import Treatment
+from fastnet.diagnosis.verdicts import FAILED
 from fastnet.network.network import Network
 from fastnet.network.retrain import StoredRun, recovered
-from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.errors import InputError, warn
 from fastnet.plumbing.wording import listed
 from fastnet.sweep.run import WORKERS
+
+
+def _warn_if_it_failed(best: Reader) -> None:
+    verdicts = best.verdicts()
+    failed = verdicts[verdicts["verdict"].isin(FAILED)]
+    if 2 * len(failed) > len(verdicts):
+        verdict, evidence = failed[["verdict", "evidence"]].iloc[0]
+        warn(f"Even the best configuration did not learn: it is {verdict}. {evidence}")
 
 
 class Winner:
@@ -28,6 +37,7 @@ class Winner:
         runs = results.runs[results.runs["config_id"] == best["config_id"]]
         if (runs["status"] == "diverged").all():
             raise InputError("Every run diverged, so there is no winner. Try `fastnet cure`.")
+        _warn_if_it_failed(Reader(results.source, runs["run_id"].tolist()))
         self.runs, stored = runs, results._stored_row(best["best_run_id"])
         self._run = StoredRun(stored, sweeps := results.source.sweeps())
         self.row, self.dataset = recovered(stored, sweeps, given, dataset)

@@ -20,4 +20,10 @@ SCIKIT_LEARN = {
     "verbose": "history_, after the fit",
     "shuffle": "nothing: the rows are always shuffled",
     "max_fun": "steps",
+    "logistic": "sigmoid",
+    "loss": "nothing: a regression's loss is the squared error",
 }
+
+
+def in_its_place(name: str) -> str:
+    return f"{name} is scikit-learn's name. In its place, use {SCIKIT_LEARN[name]}."

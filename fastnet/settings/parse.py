@@ -21,6 +21,7 @@ from fastnet.catalogue.inits import INITS, Init
 from fastnet.catalogue.optimizers import OPTIMIZERS, Optimizer
 from fastnet.catalogue.own import own_activation, own_init, own_optimizer
 from fastnet.plumbing.errors import InputError, unknown
+from fastnet.settings.foreign import in_its_place
 
 Parser = Callable[[Any], Any]
 MAX_DEPTH = 10_000
@@ -130,6 +131,8 @@ def _activation(value: Any) -> Activation:
     if callable(value):
         return own_activation(value)
     name, bracket, rest = str(value).partition("(")
+    if name == "logistic":
+        raise InputError(in_its_place(name))
     known = ACTIVATIONS[one_of("activation", ACTIVATIONS)(name)]
     if not bracket:
         return known
