@@ -32,7 +32,7 @@ class Meaningless(InputError):
         self.names = names
 
 
-_CONDITIONAL = [setting for setting in SWEPT.values() if setting.applies]
+_CONDITIONAL = [(s.name, s.idle_value, s.has_effect) for s in SWEPT.values() if s.applies]
 _SPELT = [setting for setting in SWEPT.values() if setting.spell]
 
 
@@ -169,9 +169,9 @@ def resolve(point: Mapping[str, Any], n_features: int, task: str | None = None) 
     for setting in _SPELT:
         cells[setting.name] = setting.spelt(cells[setting.name])
     cells.update(n_features=n_features, task=task)  # for `has_effect` alone
-    for setting in _CONDITIONAL:
-        if cells[setting.name] != setting.idle_value and not setting.has_effect(cells):
-            cells[setting.name] = setting.idle_value
+    for name, idle_value, has_effect in _CONDITIONAL:
+        if cells[name] != idle_value and not has_effect(cells):
+            cells[name] = idle_value
     del cells["n_features"], cells["task"]
     codes = [activation.code for activation in activations if activation.code]
     cells["activation_code"] = digest(cells["activation"], *codes) if codes else None

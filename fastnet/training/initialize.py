@@ -90,20 +90,22 @@ def _variance(init: Init, fan_out: float, fan_in: float, place: Place) -> float:
 
 def scales(config: Config, layout: CopyLayout) -> Scales:
     init, m, depth = config.init, layout.width_ratio, len(config.widths)
-    base_sizes = (layout.sizes[0], *(width / m for width in config.widths), layout.sizes[-1])
-    found = Scales([], [])
+    base_sizes = (layout.sizes[0], *[width / m for width in config.widths], layout.sizes[-1])
+    found, gain, bias_std = Scales([], []), config["gain"], config["bias_std"]
     for number, (base_in, base_out) in enumerate(pairwise(base_sizes)):
-        shape, place = layout.shapes[number], Place(number + 1, depth + 1)
+        shape, own_biases = layout.shapes[number], 0.0
         variance = init.variance(*shape) if init.variance and not init.rescales_on_data else 1.0
-        if m != 1 and (here := _variance(init, *shape, place)):
-            shrink = m**2 if number == depth else m if number else 1
-            variance *= _variance(init, base_out, base_in, place) / shrink / here
+        if m != 1 or init.draws_biases:
+            place = Place(number + 1, depth + 1)
+            at_base = _variance(init, base_out, base_in, place)
+            own_biases = at_base**0.5 if init.draws_biases else 0.0
+            if m != 1 and (here := _variance(init, *shape, place)):
+                variance *= at_base / (m**2 if number == depth else m if number else 1) / here
         if init.follows_activation:
             feeding = (layout.activations or config.activations)[max(number - 1, 0)]
-            variance *= _critical_variance(feeding, config["bias_std"])
-        found.weights.append(config["gain"] * variance**0.5)
-        own_biases = _variance(init, base_out, base_in, place) ** 0.5 if init.draws_biases else 0.0
-        found.biases.append(config["bias_std"] or own_biases)
+            variance *= _critical_variance(feeding, bias_std)
+        found.weights.append(gain * variance**0.5)
+        found.biases.append(bias_std or own_biases)
     found.weights[-1] *= config["output_gain"]
     return found
 

@@ -10,7 +10,7 @@ from fastnet.kernels.simd.tiles import SET_TRANSPOSED, Tiling, tiles_of
 from fastnet.kernels.simd.types import Matrix, Vector
 from fastnet.kernels.simd.vectors import Instruction, lanes, load, padded, splat, total
 
-WIDEST = sum(rows > 1 for rows in TILE_ROWS)  # the wider tiles are for a single row
+WIDEST = sum(rows > 1 for rows in TILE_ROWS)  # the wider tiles have a single row
 
 
 class Product(NamedTuple):
@@ -39,7 +39,8 @@ def matmul_of(tiles: Instruction) -> Callable[[Product], Vector]:
         """
         m, n, inner, a, b, c, mode, factor = product
         checksum, a_down = splat(c.start, 0), 1 if mode == SET_TRANSPOSED else a.stride
-        j, n, widest = 0, padded(c.start, n), WIDEST if m > 1 else len(TILE_ROWS)
+        # With one term there is nothing for a tall tile to share, and `c` is best met row by row.
+        j, n, widest = 0, padded(c.start, n), WIDEST if min(m, inner) > 1 else len(TILE_ROWS)
         while j < n:
             vectors = (n - j) // lanes(c.start)
             vectors = widest - 1 if vectors == widest + 1 > 3 else min(vectors, widest)
