@@ -50,11 +50,11 @@ QUESTIONS = {
 }
 
 
-def seconds_for(steps, **settings):
+def seconds_for(calls, **settings):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         row = {"runs": f"{len(fastnet.run_sweep(out=folder, quiet=True, **settings)):,}"}
-        for name, step in steps.items():
+        for name, step in calls.items():
             started = time.perf_counter()
             step(fastnet.load(folder), folder)
             row[name] = f"{time.perf_counter() - started:.2f}"
