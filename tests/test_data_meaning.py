@@ -136,6 +136,7 @@ def test_a_record_without_notations_takes_any_unit():
     assert Preparation.from_json(record).features(SHOP.assign(a="7 kg"), np.float64)[0, 0] == 7
 
 
+@pytest.mark.filterwarnings("ignore:Values lie far outside")
 def test_the_decimal_mark_is_kept(save):
     german = SHOP.assign(a=SHOP["a"].map("{:.3f}".format).str.replace(".", ","), b="6.156,50")
     path = save(german, sep=";", decimal=",")

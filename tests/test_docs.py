@@ -18,13 +18,11 @@ from fastnet.__main__ import main
 from fastnet.figures.charts import CHART_KEY
 from fastnet.kernels.records import CURVE_VALUES, LAYER_VALUES
 from fastnet.settings.table import SETTINGS
+from fastnet.sweep.cli import QUICK_START
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
-# The whole quick start has a test of its own.
-SHORT_START = ["sweep", str(ROOT / "fastnet" / "sweep" / "quickstart.toml"), "--steps", "10"]
-SHORT_START += ["--out", "results/quickstart", "--no-figures"]
 
 
 def commands(script):
@@ -33,6 +31,16 @@ def commands(script):
         for command in re.findall(r"python -m fastnet\.(.*)", line):
             if "--scheduler" not in command:
                 yield shlex.split(command.replace("$SLURM_ARRAY_TASK_ID", "1"), comments=True)
+
+
+def shortened(command):
+    """The whole quick start, whole sweeps and a whole search have tests of their own."""
+    if command == ["sweep"]:
+        out = "--out", "results/quickstart"
+        return ["sweep", str(QUICK_START), "--steps", "10", *out, "--no-figures"]
+    if command[0] == "sweep" and "--data" in command:
+        return [*command, "--steps", "100"]
+    return [*command, "--budget", "0.1"] if command[0] == "fit" else command
 
 
 def run_code_of(page):
@@ -47,7 +55,7 @@ def run_code_of(page):
             assert main(["sweep", "example.toml", "--dry-run"]) == 0
         elif language == "sh":
             for command in commands(code):
-                assert main(SHORT_START if command == ["sweep"] else command) == 0, command
+                assert main(shortened(command)) == 0, command
     return names
 
 

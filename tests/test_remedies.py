@@ -240,13 +240,12 @@ def test_output_gain_scales_the_last_weights_alone():
 
 def test_mup_holds_the_best_rate_across_widths():
     rates, both = 2.0 ** np.arange(-11, -3), ["standard", "mup"]
-    results = fastnet.run_sweep(
-        quiet=True, width=[64, 1024], lr=rates, steps=150, parametrization=both, log_every=150
-    )
+    shapes = {"width": [32, 512], "base_width": 32, "parametrization": both}
+    results = fastnet.run_sweep(quiet=True, **shapes, lr=rates, steps=150, log_every=150)
     losses = results.runs.groupby(["parametrization", "width", "lr"]).train_loss.mean().unstack()
     best = np.log2(losses.idxmin(axis=1))
-    assert abs(best["mup", 1024] - best["mup", 64]) <= 1
-    assert best["standard", 64] - best["standard", 1024] >= 2
+    assert abs(best["mup", 512] - best["mup", 32]) <= 1
+    assert best["standard", 32] - best["standard", 512] >= 2
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adamw"])

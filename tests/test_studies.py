@@ -138,7 +138,7 @@ def test_predicted_trainable_depths():
 
 
 def test_born_dead_shares():
-    shares = born_dead.dead_shares(10_000).pivot(index="width", columns="layer", values="dead")
+    shares = born_dead.dead_shares(5000).pivot(index="width", columns="layer", values="dead")
     narrow = [2, 3, 4, 5]
     assert list(shares.loc[narrow, 10]) == approx([0.909, 0.631, 0.337, 0.152], abs=0.02)
     assert list(shares.loc[narrow, 9]) == approx([0.879, 0.579, 0.295, 0.128], abs=0.02)

@@ -17,7 +17,7 @@ from fastnet.plumbing.errors import InputError
 
 MISSING_LEVEL = ""
 FAR_REACHES = 2
-TINY = 4  # times below the least training value
+TINY = 8  # times below the least training value
 
 
 class Reach(NamedTuple):
