@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -27,6 +28,12 @@ def a_dtype_for_each_worker(worker_id):
     """From a cold cache, each then loads the other's kernels, and neither compiles both."""
     if dtype := {"gw0": "float32", "gw1": "float64"}.get(worker_id):
         fastnet.run_sweep(steps=1, seeds=1, dtype=dtype, quiet=True)
+
+
+def pytest_collection_finish():
+    """With all the libraries loaded, the collector's full passes would take seconds in all."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_configure():
