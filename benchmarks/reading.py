@@ -66,10 +66,12 @@ def steps():
         yield seconds_for(STEPS, **settings)
 
 
+def _asked(rates, gains, seeds):
+    grid = {"lr": f"logspace(1e-3, 100, {rates})", "gain": f"logspace(0.1, 10, {gains})"}
+    return seconds_for(QUESTIONS, **TINY, **grid, seeds=seeds)
+
+
 def questions():
-    """The first row also loads the kernels and the libraries, and is left out."""
-    for rates, gains, seeds in (2, 2, 1), (4, 3, 3), (100, 100, 10):
-        grid = {"lr": f"logspace(1e-3, 100, {rates})", "gain": f"logspace(0.1, 10, {gains})"}
-        row = seconds_for(QUESTIONS, **TINY, **grid, seeds=seeds)
-        if seeds > 1:
-            yield row
+    _asked(2, 2, 1)  # loads the kernels and the libraries
+    yield _asked(4, 3, 3)
+    yield _asked(100, 100, 10)

@@ -5,7 +5,6 @@ import shlex
 import shutil
 import tempfile
 from contextlib import chdir
-from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -48,8 +47,9 @@ def run_code_of(page):
     names = {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         if language == "python":
-            if "torch import" not in code or find_spec("torch"):
-                exec(code, names)
+            if "torch import" in code:
+                pytest.importorskip("torch")
+            exec(code, names)
         elif language == "toml":
             Path("example.toml").write_text(code)
             assert main(["sweep", "example.toml", "--dry-run"]) == 0
@@ -64,8 +64,8 @@ def run_code_of(page):
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     wine = load_wine(as_frame=True).frame
-    grades = wine.pop("alcohol").rank(pct=True).mul(5).round() + 3  # as the wines' real ones are
-    wine.assign(alcohol=wine.proline, quality=grades).to_csv("wine.csv", index=False)
+    grades = wine.alcohol.rank(pct=True).mul(5).round() + 3  # as the wines' real ones are
+    wine.assign(quality=grades).to_csv("wine.csv", index=False)
     wine.rename(columns={"target": "species"}).to_csv("penguins.csv", index=False)
     shutil.copytree(ROOT / "experiments", "experiments")
     if page.name in ("reading.md", "studies.md"):

@@ -48,7 +48,10 @@ def test_settings_that_act_only_together_both_matter():
 def test_noise_makes_nothing_matter():
     found = planted(drawn(300), np.random.default_rng(2).random(300)).reset_index()
     assert found["explained"].max() < 0.1
-    assert what_matters(found).startswith("No setting clearly moves the ranking. The settings ")
+    assert what_matters(found) == (
+        "No setting clearly moves the ranking. "
+        "The settings explain only 0% of it: sample more, or add seeds."
+    )
 
 
 def test_a_full_grid_is_exact():

@@ -127,11 +127,11 @@ def forecast(run: Symptoms) -> float:
     """
     if run.status in ("stopped", "diverged") or has_run_out_of_rate(run):
         return 0.0
-    if not pace(run) > STANDSTILL:
+    if not (falling := pace(run)) > STANDSTILL:
         return 0.0
     if is_linear(run) and not isnan(run.linear):
         return run.linear - run.score
-    fall = pace(run) * (run.loss / run.constant_loss if run.loss < run.constant_loss else 1)
+    fall = falling * (run.loss / run.constant_loss if run.loss < run.constant_loss else 1)
     moved = min(max(run.first_moved, LEAST_MOVED), 1)
     behind = run.linear - run.score if run.linear > run.score else 0
     room = 1 - run.train_score + CATCHING_UP * behind

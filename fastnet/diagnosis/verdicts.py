@@ -60,9 +60,9 @@ def _no_signal(run: Symptoms) -> str:
 
 
 def _overfit(run: Symptoms) -> Finding | None:
-    if run.val_fall > 0 and signs.is_worth_going_on(run):  # it has yet to reach its best
-        return None
     if not (signs.memorises(run) or signs.has_no_signal(run)):
+        return None
+    if run.val_fall > 0 and signs.is_worth_going_on(run):  # it has yet to reach its best
         return None
     fitted = f"It fits its training rows, with a loss of {run.train_loss:.3g} at step {run.step}"
     if signs.has_no_signal(run):

@@ -100,7 +100,8 @@ def scales(config: Config, layout: CopyLayout) -> Scales:
             at_base = _variance(init, base_out, base_in, place)
             own_biases = at_base**0.5 if init.draws_biases else 0.0
             if m != 1 and (here := _variance(init, *shape, place)):
-                variance *= at_base / (m**2 if number == depth else m if number else 1) / here
+                shrink = m**2 if number == depth else m if number else 1
+                variance *= at_base / shrink / here
         if init.follows_activation:
             feeding = (layout.activations or config.activations)[max(number - 1, 0)]
             variance *= _critical_variance(feeding, bias_std)
