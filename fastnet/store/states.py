@@ -7,6 +7,7 @@ with no folder has them in memory.
 import io
 import json
 import re
+import threading
 import time
 import warnings
 from collections.abc import Iterable
@@ -33,13 +34,18 @@ def _write(state: Snapshot, path: Path) -> None:
         np.savez(file, notes=np.frombuffer(json.dumps(notes).encode(), np.uint8), **arrays)
 
 
+# NumPy reads headers with `ast`, which in Python 3.11.7 can raise if two threads use it at once.
+_PARSING = threading.Lock()
+
+
 def _read(path: Path) -> Snapshot | None:
     try:
         content = path.read_bytes()
     except FileNotFoundError:  # another sweep has finished that run
         return None
     try:
-        arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
+        with _PARSING:
+            arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
         return Snapshot(arrays, **json.loads(arrays.pop("notes").tobytes()))
     except Exception:  # zipfile and NumPy have many errors for bytes that fail their checks
         warnings.warn(f"{path} is damaged, so its steps are trained again.", stacklevel=1)
