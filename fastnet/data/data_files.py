@@ -11,6 +11,7 @@ from fastnet.data.read.decoding import Decoding
 from fastnet.data.read.files import read_table
 from fastnet.data.read.spelling import key
 from fastnet.data.roles import examples_from_table
+from fastnet.plumbing import archives
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed
 
@@ -31,8 +32,7 @@ def read_file(path: Path, options: ReadOptions) -> Examples:
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
-        with np.load(path, allow_pickle=False) as archive:
-            return dict(archive)
+        return archives.read_arrays(path)
     except (ValueError, MemoryError) as error:
         raise InputError(
             f"Could not read {path}: {error}. Save plain arrays of numbers or strings in it."

@@ -2,15 +2,14 @@
 
 import json
 import os
-import zlib
 from dataclasses import dataclass, field
 from typing import IO, Any
-from zipfile import BadZipFile
 
 import numpy as np
 
 from fastnet.catalogue.inits import INITS, drawn_elsewhere
 from fastnet.data.preparation import Preparation
+from fastnet.plumbing.archives import read_arrays
 from fastnet.plumbing.errors import InputError
 from fastnet.settings import parse
 from fastnet.settings.config import (
@@ -113,21 +112,12 @@ def _contents(stored: dict[str, np.ndarray]) -> Contents:
 
 def read(source: str | os.PathLike[str] | IO[bytes]) -> Contents:
     try:
-        with np.load(source, allow_pickle=False) as stored:
-            return _contents(dict(stored))
+        return _contents(read_arrays(source))
     except InputError:
         raise
     except FileNotFoundError:
         raise InputError(f"There is no file {source}. Check the path.") from None
-    except (
-        BadZipFile,
-        EOFError,
-        LookupError,
-        OverflowError,
-        TypeError,
-        ValueError,
-        zlib.error,
-    ) as error:
+    except (LookupError, OverflowError, TypeError, ValueError) as error:
         raise InputError(
             f"{source} is damaged, or was not written by Network.save ({error}). "
             "Save the network again."

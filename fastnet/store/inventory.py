@@ -7,7 +7,6 @@ sweep wrote, or two folders merged into one can leave runs that are not, or that
 import json
 import math
 import os
-import warnings
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ import pyarrow.compute as pc
 
 from fastnet.kernels.records import PRUNED
 from fastnet.plumbing.digest import digest
+from fastnet.plumbing.errors import warn
 from fastnet.plumbing.files import replacing
 from fastnet.plumbing.wording import listed
 from fastnet.store.folder import PART, names_in
@@ -166,10 +166,9 @@ class Inventory:
 
     def warn_of_strangers(self) -> None:
         if self.strangers:
-            warnings.warn(
+            warn(
                 f"fastnet did not write {listed(self.strangers)} in {self.folder}, and ignores it. "
-                "pandas would read it as a part of that table, so move it elsewhere.",
-                stacklevel=1,
+                "pandas would read it as a part of that table, so move it elsewhere."
             )
 
     def to_rewrite(self) -> dict[str, list[str]]:

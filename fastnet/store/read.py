@@ -2,7 +2,6 @@
 
 import json
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -13,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from fastnet.plumbing.errors import InputError
+from fastnet.plumbing.errors import InputError, warn
 from fastnet.plumbing.wording import counted, listed
 from fastnet.store.folder import RECORD, SWEEPS, holds_results, names_in
 from fastnet.store.inventory import Inventory, pruned_in
@@ -99,10 +98,9 @@ class Folders(Source):
                     homes[run_id], reach[run_id] = home, steps
             broken |= inventory.broken()
         if n := len(broken - homes.keys()):
-            warnings.warn(
+            warn(
                 f"Left out {counted(n, 'run')} whose rows are not all there, as in a copy made "
-                "while a sweep ran. Copy the folder again, or run the sweep to train them again.",
-                stacklevel=1,
+                "while a sweep ran. Copy the folder again, or run the sweep to train them again."
             )
         return homes
 
@@ -140,7 +138,7 @@ def _records(folder: Path) -> Iterator[Record]:
     names = [name for name in names_in(folder) if not name.startswith(".")]
     if strays := [name for name in names if not RECORD.fullmatch(name)]:
         text = f"Ignored {listed(strays)} in {folder}, which only sweeps should write to."
-        warnings.warn(text, stacklevel=1)
+        warn(text)
     for name in filter(RECORD.fullmatch, names):
         try:
             record = json.loads((folder / name).read_bytes())

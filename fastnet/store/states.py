@@ -7,9 +7,7 @@ with no folder has them in memory.
 import io
 import json
 import re
-import threading
 import time
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from fastnet.plumbing.archives import read_arrays
+from fastnet.plumbing.errors import warn
 from fastnet.plumbing.files import replacing
 from fastnet.store.folder import CHECKPOINTS, WEIGHTS, names_in
 from fastnet.training.snapshot import Snapshot
@@ -34,21 +34,16 @@ def _write(state: Snapshot, path: Path) -> None:
         np.savez(file, notes=np.frombuffer(json.dumps(notes).encode(), np.uint8), **arrays)
 
 
-# NumPy reads headers with `ast`, which in Python 3.11.7 can raise if two threads use it at once.
-_PARSING = threading.Lock()
-
-
 def _read(path: Path) -> Snapshot | None:
     try:
         content = path.read_bytes()
     except FileNotFoundError:  # another sweep has finished that run
         return None
     try:
-        with _PARSING:
-            arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
+        arrays = read_arrays(io.BytesIO(content))
         return Snapshot(arrays, **json.loads(arrays.pop("notes").tobytes()))
-    except Exception:  # zipfile and NumPy have many errors for bytes that fail their checks
-        warnings.warn(f"{path} is damaged, so its steps are trained again.", stacklevel=1)
+    except (KeyError, ValueError):
+        warn(f"{path} is damaged, so its steps are trained again.")
         return None
 
 

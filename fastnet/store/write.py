@@ -7,13 +7,13 @@ short, some tables have rows that `runs` lacks. Those count for nothing, and `re
 import json
 import math
 import time
-import warnings
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastnet.plumbing.digest import digest
+from fastnet.plumbing.errors import warn
 from fastnet.plumbing.files import replacing
 from fastnet.store import folder as layout
 from fastnet.store import parts
@@ -110,8 +110,7 @@ class Writer:
         try:
             repair(self.inventory)
         except PermissionError as error:
-            warnings.warn(
+            warn(
                 f"A file could not be brought up to date ({error}). Close the programs that have "
-                "it open; the next sweep tries again.",
-                stacklevel=1,
+                "it open; the next sweep tries again."
             )

@@ -1,7 +1,6 @@
 """A network's first parameters."""
 
 import threading
-import warnings
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import pairwise
@@ -18,6 +17,7 @@ from fastnet.kernels.random import epoch_order
 from fastnet.meanfield import critical_point
 from fastnet.plumbing.aligned import aligned_zeros
 from fastnet.plumbing.digest import digest
+from fastnet.plumbing.errors import warn
 from fastnet.settings.config import Config, Meaningless
 
 LSUV_FEWEST_ROWS, LSUV_MOST_ROWS = 8, 4096
@@ -75,7 +75,7 @@ def warn_of_critical(config: Config) -> None:
             text = f"With {start}, z has a variance of {point.q:.0f}: many units start saturated."
         else:
             continue
-        warnings.warn(text, stacklevel=1)
+        warn(text)
 
 
 def _variance(init: Init, fan_out: float, fan_in: float, place: Place) -> float:

@@ -8,7 +8,6 @@ A file is whole or absent, so processes need no lock to share the folder.
 import pickle
 import sys
 import tempfile
-import warnings
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
@@ -25,6 +24,7 @@ from platformdirs import user_cache_path
 from fastnet.catalogue import formula, norms
 from fastnet.kernels.simd.machine import CPU, FEATURES, TRIPLE
 from fastnet.plumbing.digest import digest
+from fastnet.plumbing.errors import warn
 from fastnet.plumbing.files import replacing
 
 CHECKSUM_BYTES = sha256().digest_size
@@ -47,10 +47,9 @@ def cache_folder() -> Path | None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        warnings.warn(
+        warn(
             f"Compiled kernels cannot be kept ({error}), so every start compiles them again. "
-            "Set NUMBA_CACHE_DIR to a folder that you can write.",
-            stacklevel=1,
+            "Set NUMBA_CACHE_DIR to a folder that you can write."
         )
         return None
     return folder

@@ -1,0 +1,62 @@
+"""An .npz file gives back what was written, or is refused."""
+
+import io
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+import fastnet
+from fastnet.plumbing.archives import read_arrays
+
+# The first is longer than what zipfile reads ahead, and the second's entry has 64 bytes.
+ARRAYS = {"weights_1": np.arange(3000.0).reshape(30, 100), "first_biases_1": np.ones(3), "x": 7}
+
+
+def archive():
+    np.savez(file := io.BytesIO(), **ARRAYS)
+    return file.getvalue()
+
+
+@pytest.mark.filterwarnings("ignore")  # of spoilt headers
+def test_no_flipped_bit_changes_what_is_read():
+    whole, n_read = archive(), 0
+    for place in [*range(200), *range(-250, 0)]:
+        for bit in range(8):
+            spoilt = bytearray(whole)
+            spoilt[place] ^= 1 << bit
+            with suppress(ValueError):
+                np.testing.assert_equal(read_arrays(io.BytesIO(spoilt)), ARRAYS)
+                n_read += 1
+    assert 0 < n_read < 1800  # dates and the like do not matter
+
+
+def test_one_thread_at_a_time_parses_a_header(monkeypatch):
+    inside, crowds, read = [], [], np.lib.format.read_array
+
+    def slowly(*arguments, **options):
+        inside.append(None)
+        time.sleep(0.002)
+        crowds.append(len(inside))
+        inside.pop()
+        return read(*arguments, **options)
+
+    monkeypatch.setattr(np.lib.format, "read_array", slowly)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(read_arrays, [io.BytesIO(archive()) for _ in range(4)]))
+    assert crowds == [1] * 12
+
+
+def test_a_state_that_does_not_fit_in_memory_is_not_taken_for_damaged(tmp_path, monkeypatch):
+    def no_room(*arguments, **options):
+        raise MemoryError
+
+    settings = {"data": "moons", "seeds": 1, "out": tmp_path, "quiet": True}
+    fastnet.run_sweep(**settings, steps=5, keep_weights="last")
+    [kept] = tmp_path.glob("weights/*.npz")
+    monkeypatch.setattr(np.lib.format, "read_array", no_room)
+    with pytest.raises(MemoryError):
+        fastnet.run_sweep(**settings, steps=9)
+    assert kept.exists()
