@@ -14,6 +14,7 @@ from joblib import Parallel, delayed
 from benchmarks import planting
 from benchmarks.planting import FAULTS, data_settings, mean_score, train
 from benchmarks.rows import as_markdown, verdict
+from benchmarks.suites import MEASURING, TUNING
 from experiments.__main__ import with_section
 from fastnet.diagnosis.changes import named_settings
 from fastnet.diagnosis.verdicts import LEARNED
@@ -117,11 +118,14 @@ def figures(runs, cures):
     alarms = runs["verdict"][(runs["n_faults"] == 0) & (runs["gain"] < SOME_GAIN)] != "healthy"
     yield _share("Sound, finished runs with another verdict", alarms, under=0.05)
 
-    gains = runs["gain"][runs["verdict"] == "unfinished"] >= SOME_GAIN
-    yield _share("`unfinished` runs that gain 0.02 from five times the steps", gains, least=0.85)
-    gaining = runs["verdict"][runs["verdict"].isin(LEARNED) & (runs["gain"] >= LARGE_GAIN)]
-    called = gaining == "unfinished"
-    yield _share("Learning runs that gain 0.05 and are `unfinished`", called, least=0.7)
+    for which, some in ("Faulty", faulty), ("Faulty or sound", runs):
+        gains = some["gain"][some["verdict"] == "unfinished"] >= SOME_GAIN
+        yield _share(f"{which} `unfinished` runs that gain 0.02", gains, least=0.85)
+        gaining = some["verdict"][some["verdict"].isin(LEARNED) & (some["gain"] >= LARGE_GAIN)]
+        called = gaining == "unfinished"
+        yield _share(
+            f"{which} learning runs that gain 0.05 and are `unfinished`", called, least=0.7
+        )
 
 
 def main():
@@ -130,7 +134,7 @@ def main():
     choice.add_argument("--tuning", action="store_true", help="Use the set that may be tuned on.")
     choice.add_argument("--write", action="store_true", help="Put the figures into docs/.")
     flags = parser.parse_args()
-    table = as_markdown([*figures(*label(planting.TUNING if flags.tuning else planting.MEASURING))])
+    table = as_markdown([*figures(*label(TUNING if flags.tuning else MEASURING))])
     print(table)
     if flags.write:
         MANUAL.write_text(with_section(MANUAL.read_text("utf-8"), "faults", table), "utf-8")

@@ -1,131 +1,23 @@
-"""Random sound configurations with faults planted in them.
-
-The rules of `diagnosis/` and the search of `cure` are tuned on TUNING alone. MEASURING has other
-seeds, shapes and data, and gives the manual's figures: whoever tunes on it must draw a new one.
-"""
+"""Random sound configurations with faults planted in them."""
 
 import warnings
-from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from sklearn import datasets
 
 import fastnet
+from benchmarks.suites import between, pick
 from fastnet.settings.config import override
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 NEAR_PAR, NEAR_LINEAR = 0.07, 0.03  # how far below the data's best and linear scores is still sound
 HARM = 0.05  # that faults must do to the mean score, or they are drawn again
 SEEDS = [11, 12]
 
 
-def table(name, target, **settings):
-    return lambda: {"data": SHARED / "tables" / name, "target": target, **settings}
-
-
-def made(maker, **options):
-    return lambda: {"data": maker(**options, random_state=0)}
-
-
-def built_in(name, **settings):
-    return lambda: {"data": name, **settings}
-
-
-def small_mnist():
-    x, y = fastnet.load_dataset(SHARED / "mnist").split(0, "float32").val
-    pooled = x[:4000].reshape(-1, 14, 2, 14, 2).sum(axis=(2, 4)).reshape(-1, 196) * 255
-    return {"data": (pooled, y[:4000, 0].astype(int)), "task": "multiclass"}
-
-
-def checkerboard():
-    x = np.random.default_rng(0).uniform(0, 3, (3000, 2))
-    return {"data": (x, x.astype(int).sum(axis=1) % 2)}
-
-
-def waves():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(2000, 4))
-    y = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + 0.5 * x[:, 3] + rng.normal(0, 0.4, len(x))
-    return {"data": (x, y)}
-
-
-class Suite(NamedTuple):
-    seed: int
-    data: dict[str, Callable[[], dict]]
-    depths: tuple[int, ...]
-    widths: tuple[int, ...]
-    batches: tuple[int, ...]
-    steps: tuple[int, ...]
-
-
-RARE = {"n_informative": 5, "weights": [0.94], "n_clusters_per_class": 3, "class_sep": 1.3}
-RARER = {"n_informative": 6, "weights": [0.97], "n_clusters_per_class": 4, "flip_y": 0}
-LEAKS = ["UDI", "Product ID", "TWF", "HDF", "PWF", "OSF", "RNF"]
-TUNING = Suite(
-    seed=1,
-    data={
-        "digits": built_in("digits"),
-        "moons": built_in("moons"),
-        "spirals": built_in("spirals"),
-        "wine": built_in("wine"),
-        "diabetes": built_in("diabetes"),
-        "housing": table("housing.csv.gz", "median_house_value"),
-        "red wine": table("winequality-red.csv", "quality", task="regression"),
-        "sonar": table("sonar.csv", -1),
-        "friedman": made(datasets.make_friedman1, n_samples=3000, noise=1),
-        "rare": made(datasets.make_classification, n_samples=5000, n_features=12, **RARE),
-        "clusters": made(
-            datasets.make_classification, n_samples=4000, n_informative=8, n_classes=5
-        ),
-        "tags": made(datasets.make_multilabel_classification, n_samples=2000, length=100),
-        "penguins": table("penguins.csv", "species"),
-        "adult": table("adult.data.gz", -1),
-        "checkerboard": checkerboard,
-        "waves": waves,
-        "friedman 3": made(datasets.make_friedman3, n_samples=600, noise=0.1),
-        "rarer": made(datasets.make_classification, n_samples=8000, n_features=8, **RARER),
-        "swiss roll": made(datasets.make_swiss_roll, n_samples=1000, noise=0.8),
-        "many classes": made(
-            datasets.make_classification, n_samples=3000, n_informative=12, n_classes=12
-        ),
-    },
-    depths=(1, 2, 3, 4, 6),
-    widths=(16, 32, 64),
-    batches=(16, 32, 64),
-    steps=(500, 1000, 2000, 4000),
-)
-MEASURING = Suite(
-    seed=3,
-    data={
-        "ai4i": table("ai4i2020.csv", "Machine failure", drop=LEAKS),
-        "energy": table("ENB2012_data.xlsx", "Y2", drop="Y1"),
-        "auto-mpg": table("auto-mpg.data", 0, drop=8),
-        "breast_cancer": built_in("breast_cancer"),
-        "circles": built_in("circles"),
-        "small mnist": small_mnist,
-        "shells": made(datasets.make_gaussian_quantiles, n_samples=3000, n_features=6),
-    },
-    depths=(1, 2, 3, 5, 8),
-    widths=(24, 48, 96),
-    batches=(24, 48, 128),
-    steps=(700, 1500, 3000),
-)
-
 RATES = {"adam": 2e-3, "adamw": 2e-3, "rmsprop": 1e-3, "sgd": 0.06}
 RATES |= {"momentum": 0.012, "nesterov": 0.012, "lion": 3e-4, "muon": 2e-3}
 SMOOTH = ("tanh", "elu", "selu")
-
-
-def pick(rng, *options):
-    return options[rng.integers(len(options))]
-
-
-def between(rng, low, high):
-    """Uniform in the logarithm, to two digits."""
-    return float(f"{np.exp(rng.uniform(np.log(low), np.log(high))):.2g}")
 
 
 def draw_sound(rng, suite):

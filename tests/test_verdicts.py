@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fastnet
-from fastnet.diagnosis.verdicts import FAILED, LEARNED
+from fastnet.diagnosis.verdicts import FAILED, LEARNED, find
 
 DATA = ("wine", "breast_cancer", "diabetes", "circles")
 USUAL = {"val_fraction": 0.2, "seed": [101, 102, 103], "steps": 400, "width": 32}
@@ -167,6 +167,18 @@ def test_an_unfinished_run_gains_from_its_changes():
     after = judged(data="digits", optimizer="sgd", lr=0.02, **before["changes"][0])
     assert (after["score"] > before["score"] + 0.05).all()
     assert set(after["verdict"]) == {"healthy"}
+
+
+def test_a_seed_that_lags_is_unfinished_if_it_still_improves_and_else_weak():
+    results = fastnet.run_sweep(data="digits", seeds=1, steps=600, quiet=True)
+    [(_, run, _)] = results._examined()
+    losses = results.curves.set_index("step")["val_loss"]
+    assert run.val_fall == pytest.approx(np.log2(losses.loc[:300].min() / losses.loc[301:].min()))
+    run = run._replace(score=0.8, train_score=0.8, linear=0.8, val_fall=0.02)
+    assert find(run._replace(other_seeds=0.8)).verdict == "healthy"
+    verdict, evidence = find(lagging := run._replace(other_seeds=0.97))
+    assert verdict == "unfinished" and "Another seed reached 0.970" in evidence
+    assert find(lagging._replace(val_fall=0)).verdict == "weak"
 
 
 def test_a_run_that_settles_below_a_linear_model_is_weak():

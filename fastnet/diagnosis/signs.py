@@ -1,6 +1,6 @@
 """What a run's symptoms show, as yes or no. Verdicts and advice both rest on these."""
 
-from math import inf, isnan, nan
+from math import cbrt, inf, isnan, nan, sqrt
 
 from fastnet.diagnosis.scores import CLEAR, SLIGHT, luck, margin
 from fastnet.diagnosis.symptoms import Moment, Symptoms
@@ -13,9 +13,10 @@ FAINT = 0.03  # the last hidden layer's spread across rows; a sound one has 0.1 
 LARGE, STEEP = 100, 30  # a gradient norm, and one over the output layer's
 DEAD, SATURATED = 0.9, 0.5  # shares of the worst layer
 
-# Fitted by experiment, on the tuning set of benchmarks/planting.py
-STANDSTILL, WORTH_GOING_ON = 0.01, 0.038
-GAIN_SCALE, CATCHING_UP, PACE_WEIGHT, LEAST_MOVED = 0.5, 0.5, 0.6, 0.03
+# Fitted by experiment, on the tuning set of benchmarks/suites.py
+STANDSTILL, WORTH_GOING_ON = 0.01, 0.044
+GAIN_SCALE, LEAST_MOVED = 1.1, 0.03
+CATCHING_LINEAR, CATCHING_SEEDS = 0.05, 0.75  # shares of the way to each
 
 
 def skill(score: float, chance: float) -> float:
@@ -118,12 +119,21 @@ def pace(run: Symptoms) -> float:
     return run.train_fall if isnan(run.val_fall) else min(run.train_fall, run.val_fall)
 
 
+def behind(run: Symptoms, score: float) -> float:
+    return score - run.score if score > run.score else 0
+
+
+def _at_most_one(loss: float, other: float) -> float:
+    return loss / other if loss < other else 1
+
+
 def forecast(run: Symptoms) -> float:
     """About how much five times the steps should add to its score.
 
-    Its room is what its own rows leave to gain, and what a linear model shows to be there. It
-    takes more of that the faster its loss falls, and the less its first layer has moved: such a
-    network has yet to find its features.
+    It takes a share of what its own rows leave to gain: the more, the faster its loss falls and
+    the less its first layer has moved, as such a network has yet to find its features. A fall tells
+    most near a constant's loss. Far below that little is left, and far above it the outputs only
+    shrink. A run that still improves also catches up with a linear model and with its better seeds.
     """
     if run.status in ("stopped", "diverged") or has_run_out_of_rate(run):
         return 0.0
@@ -131,11 +141,13 @@ def forecast(run: Symptoms) -> float:
         return 0.0
     if is_linear(run) and not isnan(run.linear):
         return run.linear - run.score
-    fall = falling * (run.loss / run.constant_loss if run.loss < run.constant_loss else 1)
+    below = _at_most_one(run.loss, run.constant_loss)
+    above = _at_most_one(run.constant_train_loss, run.end_loss)
     moved = min(max(run.first_moved, LEAST_MOVED), 1)
-    behind = run.linear - run.score if run.linear > run.score else 0
-    room = 1 - run.train_score + CATCHING_UP * behind
-    return GAIN_SCALE * room * fall**PACE_WEIGHT / moved ** (1 - PACE_WEIGHT)
+    share = GAIN_SCALE * falling * sqrt(below) * above / cbrt(moved)
+    catching_up = CATCHING_LINEAR * behind(run, run.linear)
+    catching_up += CATCHING_SEEDS * behind(run, run.other_seeds)
+    return share * (1 - run.train_score) + catching_up
 
 
 def is_worth_going_on(run: Symptoms) -> bool:

@@ -19,7 +19,6 @@ LAYER_COLUMNS = (
     *("step", "layer", "grad_norm", "weight_norm", "distance_from_init", "z_std", "act_std"),
     *("act_spread", "dead_fraction", "saturated_fraction"),
 )
-FEWEST_VALIDATIONS = 4  # late in a run, to tell a trend from
 
 
 class Moment(NamedTuple):
@@ -128,12 +127,13 @@ def _moments(layers: Columns, each: _Groups) -> Iterator[Moment]:
     return map(Moment._make, zip(*(column.tolist() for column in columns)))
 
 
-def _val_fall(curves: Columns, done: np.ndarray, n_runs: int) -> np.ndarray:
-    """By a line through log loss against log step, over the last two thirds of the steps."""
-    rows = np.flatnonzero((done >= 1 / 3) & np.isfinite(curves["val_loss"]))
-    x, y, run = np.log2(done[rows]), np.log2(curves["val_loss"][rows]), curves["run"][rows]
-    n, sx, sy, sxx, sxy = (np.bincount(run, v, n_runs) for v in (None, x, y, x * x, x * y))
-    return np.where(n >= FEWEST_VALIDATIONS, (sx * sy - n * sxy) / (n * sxx - sx * sx), np.nan)
+def _val_fall(curves: Columns, done: np.ndarray, each: _Groups) -> np.ndarray:
+    """From the lowest loss in the first half of the steps to the lowest in their second half."""
+    early, late = (
+        np.fmin.reduceat(np.where(rows, curves["val_loss"], np.nan), each.firsts)
+        for rows in (done <= 1 / 2, done > 1 / 2)
+    )
+    return np.log2(early / late)
 
 
 def _train_fall(curves: Columns, done: np.ndarray, each: _Groups) -> np.ndarray:
@@ -155,7 +155,7 @@ def _course(curves: Columns, each: _Groups) -> dict[str, np.ndarray]:
     found["peak_loss"], found["peak_step"] = each.extreme(np.fmax, curves["max_loss"], step)
     least = each.extreme(np.fmin, curves["val_loss"], step)
     found["least_val_loss"], found["least_val_step"] = least
-    found["val_fall"] = _val_fall(curves, done, len(each.firsts))
+    found["val_fall"] = _val_fall(curves, done, each)
     found["train_fall"] = _train_fall(curves, done, each)
     return found
 

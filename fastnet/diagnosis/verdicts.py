@@ -4,6 +4,7 @@ from math import isnan
 from typing import NamedTuple
 
 from fastnet.diagnosis import signs
+from fastnet.diagnosis.scores import SLIGHT
 from fastnet.diagnosis.signs import BLOWN_UP, DEAD, SATURATED, WORSE
 from fastnet.diagnosis.symptoms import Moment, Symptoms
 from fastnet.plumbing.wording import spell_score
@@ -51,6 +52,10 @@ def _training_loss(run: Symptoms) -> str:
     return f"a training loss of {run.train_loss:.3g} at step {run.step}, {constant}"
 
 
+def _other_seed(run: Symptoms) -> str:
+    return f"Another seed reached {spell_score(run.other_seeds)}"
+
+
 def _no_signal(run: Symptoms) -> str:
     too = "" if isnan(run.linear) else ", as a linear model is"
     return f"On validation rows it is at chance{too}, so the data may hold no signal"
@@ -83,15 +88,17 @@ def _unfinished(run: Symptoms) -> Finding | None:
     if not signs.is_worth_going_on(run):
         return None
     pace = f"The loss still fell by {1 - 2 ** -signs.pace(run):.0%} as the steps doubled"
-    return Finding("unfinished", f"{pace}, to reach {_standing(run)}")
+    evidence = f"{pace}, to reach {_standing(run)}"
+    if signs.behind(run, run.other_seeds) >= SLIGHT:
+        evidence += f". {_other_seed(run)}"
+    return Finding("unfinished", evidence)
 
 
 def _weak(run: Symptoms) -> Finding | None:
     if signs.trails_linear(run):
         return Finding("weak", f"It settled below a linear model: {_standing(run)}")
     if signs.trails_its_seeds(run):
-        others = f"Another seed reached {spell_score(run.other_seeds)}"
-        return Finding("weak", f"{others}, but this one settled at {_standing(run)}")
+        return Finding("weak", f"{_other_seed(run)}, but this one settled at {_standing(run)}")
     if signs.loss_over_constant(run) >= 1:
         return Finding("weak", f"It has {_standing(run)}, but {_training_loss(run)}")
     return None
