@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import zscore
 from sklearn import datasets
 
 import fastnet
@@ -58,9 +59,6 @@ def waves():
 def teacher(number):
     """Targets from a random hidden layer, a line and noise, in random shares."""
 
-    def standardised(values):
-        return (values - values.mean(axis=0)) / values.std(axis=0)
-
     def make():
         rng = np.random.default_rng([7, number])
         shape = int(between(rng, 400, 8000)), int(between(rng, 2, 30))
@@ -74,7 +72,7 @@ def teacher(number):
         bent = pick(rng, np.abs, np.tanh, np.sin, np.square)(z) @ rng.normal(size=(units, outputs))
         straight = x @ rng.normal(size=(shape[1], outputs))
         share = pick(rng, 0, 0.3, 0.6, 0.8, 0.9)
-        y = share**0.5 * standardised(straight) + (1 - share) ** 0.5 * standardised(bent)
+        y = share**0.5 * zscore(straight) + (1 - share) ** 0.5 * zscore(bent)
         y += rng.normal(0, between(rng, 0.03, 0.6), y.shape)
         if kind == "regression":
             return {"data": (x, y[:, 0])}

@@ -137,8 +137,7 @@ def _still_has(path: Path, n_runs: int) -> bool:
 def _records(folder: Path) -> Iterator[Record]:
     names = [name for name in names_in(folder) if not name.startswith(".")]
     if strays := [name for name in names if not RECORD.fullmatch(name)]:
-        text = f"Ignored {listed(strays)} in {folder}, which only sweeps should write to."
-        warn(text)
+        warn(f"Ignored {listed(strays)} in {folder}, which only sweeps should write to.")
     for name in filter(RECORD.fullmatch, names):
         try:
             record = json.loads((folder / name).read_bytes())
