@@ -2,6 +2,7 @@
 
 import io
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -10,6 +11,8 @@ import pytest
 
 import fastnet
 from fastnet.plumbing.archives import read_arrays
+from fastnet.store.states import Shelf
+from fastnet.training.snapshot import Snapshot
 
 # The first is longer than what zipfile reads ahead, and the second's entry has 64 bytes.
 ARRAYS = {"weights_1": np.arange(3000.0).reshape(30, 100), "first_biases_1": np.ones(3), "x": 7}
@@ -60,3 +63,15 @@ def test_a_state_that_does_not_fit_in_memory_is_not_taken_for_damaged(tmp_path, 
     with pytest.raises(MemoryError):
         fastnet.run_sweep(**settings, steps=9)
     assert kept.exists()
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_state_that_names_the_wrong_compression_is_damaged(tmp_path, method):
+    shelf = Shelf(tmp_path)
+    shelf.put("run", 1, Snapshot({"weights_1": np.arange(9000.0)}, {}))
+    shelf.save()
+    spoilt = bytearray((path := tmp_path / "run-1.npz").read_bytes())
+    spoilt[spoilt.rindex(b"PK\1\2") + 10] = method
+    path.write_bytes(spoilt)
+    with pytest.warns(UserWarning, match="is damaged"):
+        assert shelf.get("run", 1) is None

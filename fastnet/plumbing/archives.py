@@ -1,5 +1,6 @@
 """Reading .npz files."""
 
+import lzma
 import os
 import threading
 import zlib
@@ -12,7 +13,16 @@ import numpy as np
 # NumPy reads headers with `ast`, which in Python 3.11.7 can raise if two threads use it at once.
 _PARSING = threading.Lock()
 # What zipfile and NumPy raise, besides ValueError, for bytes that fail their checks
-_DAMAGE = (BadZipFile, EOFError, RuntimeError, SyntaxError, TokenError, TypeError, zlib.error)
+_DAMAGE = (
+    BadZipFile,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+    lzma.LZMAError,
+    zlib.error,
+)
 
 
 def _read_member(archive: ZipFile, member: ZipInfo) -> np.ndarray:
