@@ -53,7 +53,7 @@ def cured(suite, case):
     """The cure of the worse of its runs, beside the sound configuration."""
     results = train(suite, case.data, case.faulty)
     source = data_settings(suite.data[case.data])["data"]
-    given = {"data": source} if isinstance(source, tuple) else {}
+    given = {"data": source} if isinstance(source, tuple | pd.DataFrame) else {}
     run_id = results.runs["run_id"][results.runs["score"].idxmin()]
     cure = results.cure(run_id, workers=1, quiet=True, **given)
     after, sound = (
