@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastnet
@@ -55,6 +56,16 @@ def test_nothing_helps_where_there_is_no_signal_and_arrays_are_asked_for():
         cure_of(results)
     cure = cure_of(results, data=data)
     assert cure.changes == {} and "no signal" in cure.finding and cure.before == cure.after
+
+
+@pytest.mark.parametrize("sources", [["data"], ["data", "val_data", "test_data"]])
+def test_a_run_on_data_frames_is_cured(sources):
+    rng = np.random.default_rng(0)
+    frames = {name: pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"]) for name in sources}
+    frames = {name: frame.assign(y=frame["a"] * frame["b"]) for name, frame in frames.items()}
+    cure = cure_of(fastnet.run_sweep(**SMALL | frames, target="y", init="zeros"), **frames)
+    assert cure.changes == {"init": "he_normal"} and cure.before < 0.1 < 0.9 < cure.after
+    assert cure.command is None  # no shell can pass a frame
 
 
 def test_the_budget_holds_and_progress_is_shown(capsys):

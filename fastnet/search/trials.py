@@ -21,6 +21,7 @@ from fastnet.sweep import record
 from fastnet.sweep.plan import Plan
 from fastnet.sweep.request import Request, parse_request
 from fastnet.sweep.run import Sweep
+from fastnet.sweep.tables import data_settings
 from fastnet.sweep.trainer import Trainer
 
 FRESH_SEEDS = 1000  # after the run's own, where those of a search begin
@@ -124,7 +125,8 @@ class Trials:
             for name, values in request.axes.items()
             if name not in needless and (name in changes or values != [defaults.get(name)])
         }
-        data = {name: value for name, value in request.data.items() if value != DATA[name].default}
+        spelled = data_settings(plan.dataset)  # in which a table in memory is only a word
+        data = {name: v for name, v in request.data.items() if spelled[name] != DATA[name].default}
         return record.describe(replace(request, axes=axes, data=data), plan, None)["command"]
 
     def _train(self, trials: list[Trial], repeat: int) -> None:
