@@ -75,3 +75,21 @@ def test_a_state_that_names_the_wrong_compression_is_damaged(tmp_path, method):
     path.write_bytes(spoilt)
     with pytest.warns(UserWarning, match="is damaged"):
         assert shelf.get("run", 1) is None
+
+
+@pytest.mark.parametrize(
+    ("record", "place", "byte"),
+    [(b"PK\1\2", 10, zipfile.ZIP_BZIP2), (b"PK\5\6", 19, 1)],
+    ids=["compression", "offset"],
+)
+def test_a_spoilt_directory_is_reported_as_damage_to_a_network_or_data(
+    tmp_path, record, place, byte
+):
+    fastnet.Network([2, 3, 1]).save(path := tmp_path / "network.npz")
+    spoilt = bytearray(path.read_bytes())
+    spoilt[spoilt.rindex(record) + place] = byte
+    path.write_bytes(spoilt)
+    with pytest.raises(fastnet.InputError, match="is damaged"):
+        fastnet.Network.load(path)
+    with pytest.raises(fastnet.InputError, match="Could not read"):
+        fastnet.load_dataset(path)

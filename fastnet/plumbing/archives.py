@@ -1,5 +1,6 @@
 """Reading .npz files."""
 
+import errno
 import lzma
 import os
 import threading
@@ -45,3 +46,8 @@ def read_arrays(source: str | os.PathLike[str] | IO[bytes]) -> dict[str, np.ndar
             }
     except _DAMAGE as error:
         raise ValueError(error) from error
+    except OSError as error:
+        # bz2 gives no number, and a spoilt offset is an invalid seek. Any other is the disk's.
+        if error.errno in (None, errno.EINVAL):
+            raise ValueError(error) from error
+        raise

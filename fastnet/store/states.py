@@ -36,13 +36,13 @@ def _write(state: Snapshot, path: Path) -> None:
 
 def _read(path: Path) -> Snapshot | None:
     try:
-        content = path.read_bytes()
+        content = path.read_bytes()  # zipfile could take a failing disk for a damaged file
     except FileNotFoundError:  # another sweep has finished that run
         return None
     try:
         arrays = read_arrays(io.BytesIO(content))
         return Snapshot(arrays, **json.loads(arrays.pop("notes").tobytes()))
-    except (KeyError, OSError, ValueError):  # with no file open, an OSError is bz2's
+    except (KeyError, ValueError):
         warn(f"{path} is damaged, so its steps are trained again.")
         return None
 
