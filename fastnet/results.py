@@ -6,21 +6,28 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from fastnet.analysis.importance import importance
 from fastnet.analysis.reader import Reader
 from fastnet.settings.keywords import takes
 from fastnet.settings.table import SETTINGS, SWEPT
 from fastnet.store.read import open_folders
+lazy from fastnet.figures.plot import plot
+lazy from fastnet.figures.plot_map import plot_map
+lazy from fastnet.network.network import Network
+lazy from fastnet.report.page import overview
+lazy from fastnet.search.assessment import Assessment
+lazy from fastnet.search.cure import Cure, cure
+lazy from fastnet.search.winner import Winner
+lazy from fastnet.sweep.recall import recall
+lazy from fastnet.sweep.request import parse_request
+lazy from fastnet.sweep.run import Sweep
 
 if TYPE_CHECKING:
     from distributed import Client
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
-    from fastnet.network.network import Network
-    from fastnet.search.assessment import Assessment
-    from fastnet.search.cure import Cure
 
 PathLike = str | os.PathLike[str]
 Points = Sequence[Mapping[str, Any]]
@@ -35,9 +42,9 @@ class Results(Reader):
     <Results: 6 runs of 2 configurations on digits; varying depth>
     """
 
-    assessment: "Assessment | None" = None  # of the network that `find_network` returned with them
+    assessment: Assessment | None = None  # of the network that `find_network` returned with them
 
-    def network(self, run_id: str, step: int | None = None, **given: Any) -> "Network":
+    def network(self, run_id: str, step: int | None = None, **given: Any) -> Network:
         """That run's network. It takes raw rows, as the sweep's data were.
 
         It is loaded if the sweep had `keep_weights`, and otherwise trained again.
@@ -53,11 +60,9 @@ class Results(Reader):
         array([0, 1])
         """
         row = self._stored_row(run_id)
-        from fastnet.sweep.recall import recall  # reading alone need not wait for Numba
-
         return recall(row, self.source, step, given)
 
-    def best_network(self, **given: Any) -> "Network":
+    def best_network(self, **given: Any) -> Network:
         """The winning configuration, trained on the training and validation rows together.
 
         With `patience`, it trains for the median of its runs' best steps. Test rows stay out.
@@ -69,8 +74,6 @@ class Results(Reader):
         >>> results.best_network().sizes
         (2, 64, 64, 1)
         """
-        from fastnet.search.winner import Winner
-
         return Winner(self, given).trained()[0]
 
     def cure(
@@ -80,7 +83,7 @@ class Results(Reader):
         workers: int | None = None,
         quiet: bool = False,
         **given: Any,
-    ) -> "Cure":
+    ) -> Cure:
         """The fewest changes that make that run's network learn, found by training them.
 
         They keep its depth and width if anything else will do. Nothing is written.
@@ -100,8 +103,6 @@ class Results(Reader):
         >>> results.cure(results.runs.run_id[0], budget=20, quiet=True).changes
         {'init': 'he_normal'}
         """
-        from fastnet.search.cure import cure
-
         return cure(self, run_id, budget, workers, quiet, given)
 
     def importance(self) -> pd.DataFrame:
@@ -124,13 +125,13 @@ class Results(Reader):
         hue: str | None = None,
         col: str | None = None,
         row: str | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         step: int | None = None,
         layer: int | None = None,
         xscale: Literal["linear", "log"] | None = None,
         yscale: Literal["linear", "log"] | None = None,
-    ) -> "Figure":
+    ) -> Figure:
         """y against x: the mean over seeds and folds, in a band of their range.
 
         Nothing is averaged over a setting. Those that you give no place take the free ones, and
@@ -153,8 +154,6 @@ class Results(Reader):
         >>> results.plot(x="layer", y="grad_norm", step=0).axes[0].get_xlabel()
         'layer'
         """
-        from fastnet.figures.plot import plot  # reading alone need not wait for matplotlib
-
         places = {"x": x, "hue": hue, "columns": col, "rows": row}
         return plot(self, y, places, ax, {"step": step, "layer": layer}, xscale, yscale)
 
@@ -163,11 +162,11 @@ class Results(Reader):
         x: str,
         y: str,
         color: str = "verdict",
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         col: str | None = None,
         row: str | None = None,
-    ) -> "Figure":
+    ) -> Figure:
         """A cell for each pair of values of two settings; for a sampled sweep, a dot.
 
         Other settings that vary make panels, or are held fixed and named above the map.
@@ -183,13 +182,9 @@ class Results(Reader):
         >>> results = fastnet.run_sweep(lr=[0.001, 0.1], gain=[0.1, 1, 10], steps=50, quiet=True)
         >>> results.map(x="lr", y="gain", color="val_loss").savefig("map.png")
         """
-        from fastnet.figures.plot_map import plot_map
-
         return plot_map(self, color, {"x": x, "y": y, "columns": col, "rows": row}, ax)
 
     def _repr_html_(self) -> str:
-        from fastnet.report.page import overview
-
         return overview(self)
 
 
@@ -238,9 +233,6 @@ def run_sweep(
     >>> results.summary().activation.tolist()
     ['relu', 'sigmoid']
     """
-    from fastnet.sweep.request import parse_request
-    from fastnet.sweep.run import Sweep
-
     points = {"exclude": exclude, "include": include}
     settings |= {name: value for name, value in points.items() if value != ()}
     sweep = Sweep(parse_request(file, settings), out, workers, shard)

@@ -1,9 +1,7 @@
 """An .npz file gives back what was written, or is refused."""
 
 import io
-import time
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -36,22 +34,6 @@ def test_no_flipped_bit_changes_what_is_read():
     assert 0 < n_read < 1800  # dates and the like do not matter
 
 
-def test_one_thread_at_a_time_parses_a_header(monkeypatch):
-    inside, crowds, read = [], [], np.lib.format.read_array
-
-    def slowly(*arguments, **options):
-        inside.append(None)
-        time.sleep(0.002)
-        crowds.append(len(inside))
-        inside.pop()
-        return read(*arguments, **options)
-
-    monkeypatch.setattr(np.lib.format, "read_array", slowly)
-    with ThreadPoolExecutor(4) as threads:
-        list(threads.map(read_arrays, [io.BytesIO(archive()) for _ in range(4)]))
-    assert crowds == [1] * 12
-
-
 def test_a_state_that_does_not_fit_in_memory_is_not_taken_for_damaged(tmp_path, monkeypatch):
     def no_room(*arguments, **options):
         raise MemoryError
@@ -65,7 +47,9 @@ def test_a_state_that_does_not_fit_in_memory_is_not_taken_for_damaged(tmp_path, 
     assert kept.exists()
 
 
-@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+@pytest.mark.parametrize(
+    "method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD]
+)
 def test_a_state_that_names_the_wrong_compression_is_damaged(tmp_path, method):
     shelf = Shelf(tmp_path)
     shelf.put("run", 1, Snapshot({"weights_1": np.arange(9000.0)}, {}))

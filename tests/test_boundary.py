@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from figure_checks import check_layout, words
 from matplotlib.figure import Figure
 
 import fastnet
 from fastnet.figures import decision_boundary
-from tests.figure_checks import check_layout, words
 
 
 def at(panel, points):

@@ -6,6 +6,7 @@ import sys
 import matplotlib
 import numpy as np
 import pytest
+from figure_checks import check_layout, texts, words
 from matplotlib.colors import to_hex
 
 import fastnet
@@ -14,7 +15,6 @@ from fastnet.figures import scales
 from fastnet.figures.cli import main
 from fastnet.figures.colours import VERDICT_COLOURS
 from fastnet.figures.files import FIGURES
-from tests.figure_checks import check_layout, texts, words
 
 SHORT = {"data": "moons", "width": 8, "steps": 30, "seeds": 2, "optimizer": "sgd"}
 SWEEPS = {

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from figure_checks import check_layout, words
 
 import fastnet
 from fastnet import figures
@@ -11,7 +12,6 @@ from fastnet.figures.colours import PRUNED_INK
 from fastnet.figures.files import FIGURES
 from fastnet.report.page import page
 from fastnet.report.terminal import ranking
-from tests.figure_checks import check_layout, words
 
 SHORT = {"data": "moons", "val_fraction": 0.3, "width": 8, "steps": 90, "seeds": 2, "quiet": True}
 SPACE = {"lr": "loguniform(1e-6, 0.03)", "eps": "loguniform(1e-12, 1e-10)", "depth": [1, 2]}

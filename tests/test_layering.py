@@ -1,4 +1,4 @@
-"""Imports run one way. Those inside functions and under TYPE_CHECKING count too."""
+"""Imports run one way. Lazy ones count too."""
 
 import ast
 import re
@@ -27,7 +27,7 @@ IMPORTS = {module: set(imported_by(path)) & FILES.keys() for module, path in FIL
 
 
 def test_no_imports_form_a_circle():
-    assert "fastnet.sweep.recall" in IMPORTS["fastnet.results"]  # one inside a function
+    assert "fastnet.sweep.recall" in IMPORTS["fastnet.results"]  # a lazy one
     TopologicalSorter(IMPORTS).prepare()
 
 

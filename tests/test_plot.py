@@ -6,13 +6,13 @@ import pickle
 import matplotlib
 import numpy as np
 import pytest
+from figure_checks import check_layout, words
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 import fastnet
 from fastnet.figures import scales
 from fastnet.figures.colours import PRUNED_INK, VERDICT_COLOURS
-from tests.figure_checks import check_layout, words
 
 SHORT = {"data": "moons", "val_fraction": 0.3, "steps": 30, "optimizer": "sgd", "quiet": True}
 COLUMN = {"figure.figsize": (3.25, 2.5), "font.size": 9}

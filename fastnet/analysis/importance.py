@@ -8,6 +8,7 @@ from math import prod
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.ensemble import ExtraTreesRegressor
 
 from fastnet.analysis.axes import filled_out, position, values_of, without_effect
 from fastnet.analysis.design import is_scattered
@@ -80,8 +81,6 @@ def _estimated(summary: pd.DataFrame, axes: list[str]) -> tuple[np.ndarray, np.n
     (Jansen, 1999). Errors are taken on configurations that a forest has not seen, so that noise
     makes no setting matter.
     """
-    from sklearn.ensemble import ExtraTreesRegressor  # a slow import
-
     random = np.random.default_rng(0)
     chosen = random.permutation(len(summary))[:MOST]
     blocks = [_encoded(summary, axis, random)[chosen] for axis in axes]

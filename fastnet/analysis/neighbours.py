@@ -66,7 +66,7 @@ class Standings:
         return means.to_dict("list")
 
     @cached_property
-    def lines(self) -> dict[str, dict[int, list["_Line"]]]:
+    def lines(self) -> dict[str, dict[int, list[_Line]]]:
         """By setting and configuration: the lines along that setting that pass through it.
 
         None has a pruned configuration, of which it is not known whether it would have learned.

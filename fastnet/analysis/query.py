@@ -35,7 +35,7 @@ def rows_where(runs: pd.DataFrame, condition: str, every: pd.DataFrame) -> pd.Se
         rows = _rows(tree, every).set_axis(every["run_id"])[runs["run_id"]].set_axis(runs.index)
     except InputError:
         raise
-    except (SyntaxError, TypeError, ValueError, OverflowError, RecursionError, MemoryError):
+    except SyntaxError, TypeError, ValueError, OverflowError, RecursionError, MemoryError:
         raise InputError(f"Cannot read the condition {quoted(condition)}. {HINT}") from None
     if not rows.any():
         names = dict.fromkeys(n.id for n in ast.walk(tree) if isinstance(n, ast.Name))

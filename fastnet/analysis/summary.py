@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+lazy from scipy.special import stdtrit
 
 from fastnet.analysis.axes import CONFIGURATION, MAIN, filled_out, other_axes
 from fastnet.analysis.labels import Sweep
@@ -58,8 +59,6 @@ def half_widths(
     widest = pd.DataFrame(np.nan, np.unique(group), values.columns)
     for repeat in ("seed", "fold"):
         if runs[repeat].nunique() > 1:
-            from scipy.special import stdtrit  # a slow import that one run does not need
-
             keys = [group, runs[repeat]]
             means = values.groupby(keys).mean().groupby(level=0)
             each = steps.groupby(keys)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import erfc
 
 from fastnet.catalogue.formula import Formula, Values
 
@@ -145,8 +146,6 @@ def gelu(z: Values) -> Pair:
 
     Hendrycks and Gimpel, 2016. This is the erf form, not the tanh approximation.
     """
-    from scipy.special import erfc  # a slow import that no other activation needs
-
     x = z * -(0.5**0.5)
     below = 0.5 * erfc(x)
     return z * below, below + z * np.exp(-(x * x)) * (2 * np.pi) ** -0.5

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+lazy from scipy import special
 
 from fastnet.plumbing.errors import InputError
 
@@ -72,7 +73,7 @@ class Traced(NDArrayOperatorsMixin):
 
     dtype = float
 
-    def apply(self, name: str, *operands: Values) -> "Traced":
+    def apply(self, name: str, *operands: Values) -> Traced:
         """Carry out one of PRIMITIVES on traced values and plain numbers."""
         raise NotImplementedError
 
@@ -94,7 +95,7 @@ class Traced(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, _: Any, operands: Values, options: Any) -> Any:
         return self._dispatch(function.__name__, *operands, **options)
 
-    def astype(self, _: Any) -> "Traced":
+    def astype(self, _: Any) -> Traced:
         return self
 
     def __bool__(self) -> bool:
@@ -110,8 +111,6 @@ class Traced(NDArrayOperatorsMixin):
 
 def apply_to_arrays(name: str, *operands: Values) -> Values:
     if name in ("erf", "erfc"):
-        from scipy import special
-
         return getattr(special, name)(*operands)
     result = getattr(np, name)(*operands)
     return result * 1.0 if name in COMPARISONS else result
@@ -139,7 +138,7 @@ class Formula:
         return hash(repr(self))
 
     @classmethod
-    def record(cls, function: Callable[..., Values], n_inputs: int = 1) -> "Formula":
+    def record(cls, function: Callable[..., Values], n_inputs: int = 1) -> Formula:
         steps: list[tuple[Any, ...]] = []
 
         class Value(Traced):
@@ -174,7 +173,7 @@ class Formula:
         """Whether a step or an output takes this value."""
         return number in _numbers(chain(self.outputs, *self.steps))
 
-    def split(self, n_inputs: int, n_varying: int) -> tuple["Formula", "Formula"]:
+    def split(self, n_inputs: int, n_varying: int) -> tuple[Formula, Formula]:
         """The part that only the later inputs decide, and the rest.
 
         The first takes those inputs. The rest takes the first `n_varying`, and the first's outputs.
@@ -203,7 +202,7 @@ class Formula:
         return {"steps": self.steps, "outputs": self.outputs}
 
     @classmethod
-    def from_json(cls, record: dict[str, Any], n_inputs: int = 1) -> "Formula":
+    def from_json(cls, record: dict[str, Any], n_inputs: int = 1) -> Formula:
         steps = tuple(map(tuple, record["steps"]))
         if strange := {name for name, *_ in steps}.difference(PRIMITIVES):
             raise InputError(f"A stored function uses {min(strange)!r}. Upgrade fastnet.")

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
+lazy from numpy.random import Generator
 
 Draw = Callable[["Generator", int, int], np.ndarray]  # (rng, fan_out, fan_in) -> weights
 Variance = Callable[[float, float], float]  # (fan_out, fan_in)
@@ -39,15 +37,15 @@ def init(draw: Draw, **facts: Any) -> Callable[[Variance], Variance]:
     return file
 
 
-def bell(rng: "Generator", fan_out: int, fan_in: int) -> np.ndarray:
+def bell(rng: Generator, fan_out: int, fan_in: int) -> np.ndarray:
     return rng.standard_normal((fan_out, fan_in))
 
 
-def flat(rng: "Generator", fan_out: int, fan_in: int) -> np.ndarray:
+def flat(rng: Generator, fan_out: int, fan_in: int) -> np.ndarray:
     return rng.uniform(-(3**0.5), 3**0.5, (fan_out, fan_in))
 
 
-def orthonormal(rng: "Generator", fan_out: int, fan_in: int) -> np.ndarray:
+def orthonormal(rng: Generator, fan_out: int, fan_in: int) -> np.ndarray:
     """Orthogonal rows or columns, whichever are fewer. R's signs make the draw uniform."""
     wide = fan_out < fan_in
     normal = bell(rng, fan_out, fan_in)

@@ -4,14 +4,15 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastnet.figures.folders import chosen, folder_parser
 from fastnet.plumbing.command import exit_status, parse_flags, say
 from fastnet.settings.table import DATA, SOURCES
-
-if TYPE_CHECKING:
-    from fastnet.analysis.reader import Reader
+lazy from fastnet.analysis.reader import Reader
+lazy from fastnet.plumbing.wording import counted, spell
+lazy from fastnet.report.findings import kinds_of_failure, which_run
+lazy from fastnet.search.cure import BUDGET, cure
 
 MOST_KINDS = 8
 
@@ -28,11 +29,7 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def _cure_each_kind(results: "Reader", flags: dict[str, Any]) -> None:
-    from fastnet.plumbing.wording import counted, spell  # pandas is too slow an import for --help
-    from fastnet.report.findings import kinds_of_failure, which_run
-    from fastnet.search.cure import BUDGET, cure
-
+def _cure_each_kind(results: Reader, flags: dict[str, Any]) -> None:
     budget = BUDGET.parse(BUDGET.default if flags["budget"] is None else flags["budget"])
     [dataset], kinds = results.rank_by, kinds_of_failure(results)
     tell = partial(say, file=sys.stdout)

@@ -14,6 +14,7 @@ from fastnet.data.roles import examples_from_table
 from fastnet.plumbing import archives
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed
+lazy from fastnet.data.read.frames import table_in_memory
 
 PAIRS = [("x", "y"), ("x_train", "y_train"), ("data", "target"), ("arr_0", "arr_1")]
 
@@ -41,8 +42,6 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 def _read_npz(path: Path, options: ReadOptions) -> Examples:
     """A pair of arrays under customary names, or one vector for each column."""
-    from fastnet.data.read.frames import table_in_memory  # pandas is slow to import
-
     arrays = read_arrays(path)
     names = {key(name): name for name in arrays}
     wanted = [key(name) for name in options.roles.target or ()]

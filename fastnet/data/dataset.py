@@ -78,12 +78,12 @@ class Dataset:
             self._measured[key] = self._measure(*key)
         return self._measured[key]
 
-    def with_its_seed_in_effect(self) -> "Dataset":
+    def with_its_seed_in_effect(self) -> Dataset:
         """For treatments that draw rows: `split_seed` then counts, though the split takes none."""
         seed = self.settings["split_seed"] or self._seed
         return replace(self, settings=self.settings | {"split_seed": seed}) if seed else self
 
-    def without_validation(self, keeps_test: bool) -> "Dataset":
+    def without_validation(self, keeps_test: bool) -> Dataset:
         """These data as one fold, in which the validation rows train too."""
         (data, val, test), parts = self._sources, self._assignment.parts
         parts = np.where((parts == TEST) & keeps_test, TEST, TRAIN)

@@ -4,6 +4,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+lazy import pooch
+lazy from platformdirs import user_cache_path
+
 from fastnet.plumbing.errors import InputError
 
 FILES = (
@@ -45,8 +48,6 @@ DOWNLOADS = {
 
 
 def _cache(name: str) -> Path:
-    from platformdirs import user_cache_path
-
     return Path(os.environ.get("FASTNET_DATA_DIR") or user_cache_path("fastnet") / "data") / name
 
 
@@ -60,8 +61,6 @@ def downloaded_folder(name: str) -> Path:
     if folder := folder_at_hand(name):
         return folder
     download, cache = DOWNLOADS[name], _cache(name)
-
-    import pooch
 
     downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
     try:

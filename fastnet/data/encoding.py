@@ -61,12 +61,13 @@ def column_statistics(
             least, greatest = extremes(block)
             block = block.astype(np.float64, copy=False)
             low, high = np.fmin(low, least), np.fmax(high, greatest)
-            sums, n_gaps = block.sum(axis=0), 0
+            sums = block.sum(axis=0)
             if np.isnan(sums).any():
                 block[gaps := np.isnan(block)] = 0
-                sums, n_gaps = block.sum(axis=0), gaps.sum(axis=0)
+                sums = block.sum(axis=0)
+                count -= gaps.sum(axis=0)
             total += sums
-            count += len(block) - n_gaps
+            count += len(block)
         varies, has_gaps = low < high, (count < len(rows)).any()
         mean = np.where(varies, total / np.maximum(count, 1), np.nan_to_num(low))
         unit = np.where(varies, np.maximum(-low, high), 1)
@@ -131,7 +132,7 @@ class Encoder:
         standardize: bool,
         full_scale: float | None,
         fences: list[Fence],
-    ) -> "Encoder":
+    ) -> Encoder:
         levels = [training_levels(text, rows) for text in features.texts]
         zeros = np.zeros(features.numbers.shape[1])
         if full_scale:
@@ -214,7 +215,7 @@ class Encoder:
         return {**arrays, "levels": self.levels, "fences": self.fences, "edges": edges}
 
     @classmethod
-    def from_json(cls, record: dict[str, Any], schema: Schema) -> "Encoder":
+    def from_json(cls, record: dict[str, Any], schema: Schema) -> Encoder:
         fill, offset, scale = (
             finite_numbers(record[name], len(schema.numbers), name)
             for name in ("fill", "offset", "scale")

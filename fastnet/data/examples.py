@@ -45,7 +45,7 @@ class Schema:
     text_encoding: str | None = field(default=None, compare=False)
 
     @classmethod
-    def positional(cls, n_columns: int) -> "Schema":
+    def positional(cls, n_columns: int) -> Schema:
         names = [str(i) for i in range(n_columns)]
         return cls(names, [], names, False, n_columns)
 
@@ -65,7 +65,7 @@ class Schema:
         return asdict(self) | {"spellings": spellings}
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Schema":
+    def from_json(cls, record: dict[str, Any]) -> Schema:
         fields = dict(record)
         numbers, texts, offered = (
             distinct_words(fields[name], name) for name in ("numbers", "texts", "offered")
@@ -119,7 +119,7 @@ class Examples:
     notes: list[str] = field(default_factory=list)
     task: str | None = None  # where the source knows it
     full_scale: float | None = None  # of images
-    test: "Examples | None" = None  # where the source brings its own test rows
+    test: Examples | None = None  # where the source brings its own test rows
     groups: Categories | None = None  # of the rows, under `group`
     times: np.ndarray | None = None  # of the rows, under `split_by`
     dates: list[str] = field(default_factory=list)  # the columns that were left out as dates
@@ -127,7 +127,7 @@ class Examples:
     @classmethod
     def of_numbers(
         cls, x: np.ndarray, y: np.ndarray, task: str | None = None, full_scale: float | None = None
-    ) -> "Examples":
+    ) -> Examples:
         """From arrays that need no reading. x: (n, columns). y: (n,) or (n, n_targets)."""
         features, schema = Features(np.ascontiguousarray(x), []), Schema.positional(x.shape[1])
         return cls(features, y.reshape(len(y), -1), schema, task=task, full_scale=full_scale)
@@ -147,7 +147,7 @@ class Numbered(NamedTuple):
     features: Features
     y: np.ndarray
 
-    def followed_by(self, other: "Numbered") -> "Numbered":
+    def followed_by(self, other: Numbered) -> Numbered:
         numbers = np.concatenate([self.features.numbers, other.features.numbers])
         texts = list(map(Categories.followed_by, self.features.texts, other.features.texts))
         return Numbered(Features(numbers, texts), np.concatenate([self.y, other.y]))

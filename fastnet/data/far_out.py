@@ -38,7 +38,7 @@ class Fence(NamedTuple):
         below, above = np.array([self.below, self.above], np.float64)
         return np.where(values < self.low, below, np.where(values > self.high, above, values))
 
-    def fitted(self, values: np.ndarray, y: np.ndarray, are_classes: bool) -> "Fence":
+    def fitted(self, values: np.ndarray, y: np.ndarray, are_classes: bool) -> Fence:
         """Cells that tell of the target are read as just past the ordinary ones, and still do."""
         is_ordinary = (self.low <= values) & (values <= self.high)
         if not is_ordinary.any():

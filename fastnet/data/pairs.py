@@ -10,6 +10,8 @@ from fastnet.data.read.arrays import REAL_KINDS, as_array, as_columns, is_frame,
 from fastnet.data.read.limits import check_shape
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import counted, listed, quoted
+lazy from fastnet.data.read.frames import table_in_memory
+lazy from fastnet.data.roles import examples_from_tables
 
 
 def read_pair(x: Any, y: Any, options: ReadOptions) -> Examples:
@@ -46,11 +48,6 @@ def read_pair(x: Any, y: Any, options: ReadOptions) -> Examples:
         examples = Examples.of_numbers(np.array(x, order="C"), targets.copy())
         examples = apply_options(examples, source, options)
     else:
-        from fastnet.data.read.frames import (
-            table_in_memory,
-        )  # pandas and pyarrow are slow to import
-        from fastnet.data.roles import examples_from_tables
-
         y_table = table_in_memory(y if is_categorical or hasattr(y, "iloc") else targets, "y")
         examples = examples_from_tables(
             table_in_memory(x, "x"), y_table, list(y_table.columns), options

@@ -28,6 +28,9 @@ from fastnet.data.read.spelling import Spelling, key
 from fastnet.plumbing.errors import InputError, warn
 from fastnet.plumbing.wording import counted, joined, listed, quoted
 from fastnet.settings.table import TASKS
+lazy from fastnet.data.new_rows import read_new_rows
+lazy from fastnet.data.read.frames import table_in_memory
+lazy from fastnet.data.table_features import features_like
 
 FORMAT = 2  # each has only added fields, so earlier ones are read as they are
 
@@ -48,9 +51,7 @@ class Preparation:
     target_names: list[str] | None = None
 
     @classmethod
-    def bare(
-        cls, n_features: int, n_outputs: int, task: str | None, y: Any = None
-    ) -> "Preparation":
+    def bare(cls, n_features: int, n_outputs: int, task: str | None, y: Any = None) -> Preparation:
         """For a network that takes its inputs as they are. `y` supplies the task and the labels."""
         targets = None if y is None else tasks.as_targets(y)
         if task is None:
@@ -64,7 +65,7 @@ class Preparation:
             )
         return cls(task, n_features, n_outputs, _classes_for_outputs(targets, task, n_outputs))
 
-    def fitted_on(self, x: Any) -> "Preparation":
+    def fitted_on(self, x: Any) -> Preparation:
         """A bare network keeps a DataFrame's column names, and later matches columns by them."""
         names = _names(x) if is_frame(x) and not (self.schema or self.columns) else []
         return replace(self, columns=names) if 0 < len(names) == len(set(names)) else self
@@ -203,7 +204,7 @@ class Preparation:
         }
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Preparation":
+    def from_json(cls, record: dict[str, Any]) -> Preparation:
         try:
             fields = dict(record)
             if fields.pop("format") <= FORMAT:
@@ -289,8 +290,6 @@ def _names(frame: Any) -> list[str]:
 def _parse_features(raw: Any, schema: Schema, levels: list[list[str]]) -> Features:
     # The readers bring pandas and pyarrow, which are slow to import.
     if isinstance(raw, str | os.PathLike):
-        from fastnet.data.new_rows import read_new_rows
-
         raw = read_new_rows(raw, schema, levels)
     if not _is_from_file(raw) and not is_frame(raw):
         raw = as_array(raw, "x")
@@ -300,9 +299,6 @@ def _parse_features(raw: Any, schema: Schema, levels: list[list[str]]) -> Featur
         if raw.dtype.kind in REAL_KINDS and raw.shape[1] == len(schema.numbers) == len(schema.used):
             require_finite(raw, "x", allow_gaps=True)
             return Features(raw, [])
-    from fastnet.data.read.frames import table_in_memory
-    from fastnet.data.table_features import features_like
-
     table = raw if _is_from_file(raw) else table_in_memory(raw, "x")
     return features_like(table, schema, levels)
 

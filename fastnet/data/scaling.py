@@ -14,7 +14,7 @@ class Scaling(NamedTuple):
     scale: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, weights: np.ndarray | None, constant: float) -> "Scaling":
+    def fit(cls, values: np.ndarray, weights: np.ndarray | None, constant: float) -> Scaling:
         """constant: the scale of a constant column; inf turns it into 0 for any input."""
         mean, std, _ = column_statistics(values, np.arange(len(values)))
         if weights is not None:  # on standardised values, whose squares cannot overflow

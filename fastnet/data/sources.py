@@ -19,6 +19,9 @@ from fastnet.data.read.arrays import is_frame
 from fastnet.data.read.idx import Images, read_idx_folder
 from fastnet.data.read.streams import reading
 from fastnet.plumbing.errors import InputError, unknown
+lazy from fastnet.data.data_files import read_file
+lazy from fastnet.data.read.frames import table_in_memory
+lazy from fastnet.data.roles import examples_from_table
 
 IN_MEMORY = "arrays"
 
@@ -44,8 +47,6 @@ def read_source(data: Any, options: ReadOptions) -> Examples:
             return apply_options(_images(path), name, options)
         if not path.is_file():
             raise _not_found(str(data), path)
-        from fastnet.data.data_files import read_file
-
         return read_file(path, options)
 
 
@@ -72,9 +73,6 @@ def _not_found(given: str, path: Path) -> InputError:
 
 def _read_objects(data: Any, options: ReadOptions) -> Examples:
     if is_frame(data):
-        from fastnet.data.read.frames import table_in_memory
-        from fastnet.data.roles import examples_from_table
-
         return examples_from_table(table_in_memory(data, "the DataFrame"), options)
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise InputError(

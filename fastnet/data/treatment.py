@@ -16,7 +16,7 @@ class Treatment(NamedTuple):
     bins: int = 0
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Treatment":
+    def of(cls, settings: Mapping[str, Any]) -> Treatment:
         train_rows, label_noise, bins = map(settings.get, cls._fields)
         return cls(train_rows, label_noise or 0.0, bins or 0)
 

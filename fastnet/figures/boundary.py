@@ -1,7 +1,7 @@
 """What a network of two features predicts, all over the plane."""
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,7 @@ from fastnet.figures.cells import Cells
 from fastnet.figures.frame import Frame, palette, require_axes
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.wording import listed, quoted
-
-if TYPE_CHECKING:
-    from fastnet.network.network import Network
+lazy from fastnet.network.network import Network
 
 SIDE = 400  # points along each side at which the network is asked
 MOST_DOTS = 5000
@@ -27,7 +25,7 @@ TINT = 0.3
 
 
 def decision_boundary(
-    network: "Network", x: ArrayLike, y: ArrayLike, ax: Axes | None = None
+    network: Network, x: ArrayLike, y: ArrayLike, ax: Axes | None = None
 ) -> Figure:
     """The rows as dots, over the classes or values that a network predicts around them.
 
@@ -93,7 +91,7 @@ def _rows(x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Without those that have a gap, and so no place."""
     try:
         points = np.asarray(x, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("x must be rows of two numbers, not text or a file's name.") from None
     if points.shape[1:] != (2,):
         raise InputError(f"x has shape {points.shape}. Give two features: (samples, 2).")

@@ -15,6 +15,8 @@ from fastnet.figures.folders import MARK
 from fastnet.figures.pictures import FORMATS, write_pictures
 from fastnet.plumbing.errors import InputError, unknown
 from fastnet.plumbing.files import replacing
+lazy from fastnet.figures.chart_drawing import draw
+lazy from fastnet.figures.style import to_bytes
 
 CHART_KEY = b"fastnet_chart"
 
@@ -72,9 +74,6 @@ def _stored_charts(folder: Path) -> Iterator[tuple[Path, Chart, pd.DataFrame]]:
 
 def draw_charts(folder: str | os.PathLike[str], format: str = "png") -> list[Path]:
     """Draw each file of `save_chart` that is anywhere under a folder, beside that file."""
-    from fastnet.figures.chart_drawing import draw  # saving need not wait for matplotlib
-    from fastnet.figures.style import to_bytes
-
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     pictures = {

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import colormaps
 
 from fastnet.analysis.labels import is_ordered
 
@@ -41,8 +42,6 @@ FIXED = {
 
 def colours_for(setting: str, values: list[Any]) -> list[Any]:
     """One colour for each value: dark to light where the values have an order."""
-    from matplotlib import colormaps  # the verdicts' colours are also used without matplotlib
-
     if setting == "verdict":
         return [VERDICT_COLOURS[value] for value in values]
     if is_ordered(setting, values):

@@ -4,12 +4,10 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fastnet.plumbing.errors import InputError
-
-if TYPE_CHECKING:
-    from fastnet.analysis.reader import Reader
+lazy from fastnet.analysis.reader import Reader
+lazy from fastnet.store.read import open_folders
 
 MARK = "runs/0-schema.parquet"
 DEFAULT = [Path("results")]
@@ -58,11 +56,8 @@ def result_folders(path: Path) -> list[Path]:
 
 def chosen(
     folders: list[Path], where: list[str], as_one: bool
-) -> Iterator[tuple[list[Path], "Reader"]]:
+) -> Iterator[tuple[list[Path], Reader]]:
     """The runs that meet the conditions: of each result folder, or of all as one."""
-    from fastnet.analysis.reader import Reader  # pandas is too slow an import for --help
-    from fastnet.store.read import open_folders
-
     if folders == DEFAULT and not result_folders(*DEFAULT):
         raise InputError(
             "There are no results under ./results. Name a folder, or run a sweep first."

@@ -13,6 +13,9 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.files import refuse_to_replace
 from fastnet.settings.table import SETTINGS, SOURCES
 from fastnet.sweep.cli import add_settings, settings_in
+lazy from fastnet.analysis.reader import Reader
+lazy from fastnet.search.finding import finished, search
+lazy from fastnet.search.winner import Winner
 
 
 def _parser() -> ArgumentParser:
@@ -61,10 +64,6 @@ def _fit(flags: dict[str, Any]) -> None:
     name = source.absolute().name.partition(".")[0]
     folder = source if is_folder else Path(flags.get("out") or Path("results", f"{name}-fit"))
     model, file = _model_path(flags, folder.expanduser()), None if "quiet" in flags else sys.stdout
-
-    from fastnet.analysis.reader import Reader  # too slow an import for --help
-    from fastnet.search.finding import finished, search
-    from fastnet.search.winner import Winner
 
     if is_folder:
         [(_, results)] = chosen([source], flags.get("where", []), as_one=True)

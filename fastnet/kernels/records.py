@@ -5,7 +5,7 @@ is that of a function from `callbacks`.
 """
 
 from collections.abc import Mapping
-from typing import ClassVar, NewType, Protocol, TypeVar
+from typing import ClassVar, NewType, Protocol
 
 import numpy as np
 
@@ -41,10 +41,7 @@ class Record:
         cls.dtype = np.dtype(kinds, align=True)
 
 
-Row = TypeVar("Row", bound=Record, covariant=True)
-
-
-class Records(Protocol[Row]):
+class Records[Row: Record](Protocol):
     """An array of one kind of record."""
 
     def __len__(self) -> int: ...

@@ -1,9 +1,10 @@
 """What `Network.fit` returns."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from fastnet.data.dataset import Split
 from fastnet.diagnosis.advice import Verdict
@@ -11,13 +12,8 @@ from fastnet.network.ending import Ending
 from fastnet.training.logbook import Columns
 from fastnet.training.stack import Stack
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def _frame(columns: Columns) -> "pd.DataFrame":
-    import pandas as pd
-
+def _frame(columns: Columns) -> pd.DataFrame:
     return pd.DataFrame({name: values for name, values in columns.items() if name != "run"})
 
 
@@ -40,12 +36,12 @@ class History:
         self.standardize = True if split.preparation.encoder else None
 
     @cached_property
-    def curves(self) -> "pd.DataFrame":
+    def curves(self) -> pd.DataFrame:
         """A row for each logged step."""
         return _frame(self._curves)
 
     @cached_property
-    def layers(self) -> "pd.DataFrame":
+    def layers(self) -> pd.DataFrame:
         """A row for each logged step and layer."""
         return _frame(self._layers)
 

@@ -30,6 +30,8 @@ from fastnet.training import initialize, memory
 from fastnet.training.objective import as_logits, sample_weights
 from fastnet.training.scoring import Scorer
 from fastnet.training.timetable import Timetable
+lazy from fastnet.network.torch_export import to_torch
+lazy from fastnet.network.torch_import import Blueprint
 
 if TYPE_CHECKING:
     import torch
@@ -325,8 +327,6 @@ class Network:
         >>> Network.from_torch(nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 2))).sizes
         (3, 4, 2)
         """
-        from fastnet.network.torch_import import Blueprint
-
         blueprint = Blueprint(module, task)
         network = cls(blueprint.sizes, seed=seed, **blueprint.settings)
         blueprint.fill(network.parameters)
@@ -340,8 +340,6 @@ class Network:
         """
         if self._stack.awaits_rows:
             raise InputError("lsuv has seen no data yet. Call net.forward(x) or net.fit first.")
-        from fastnet.network.torch_export import to_torch
-
         return to_torch(self._stack)
 
     def __repr__(self) -> str:

@@ -39,11 +39,11 @@ class Contents:
     preparation: Preparation | None = None
 
     @classmethod
-    def blank(cls, sizes: Any, settings: dict[str, Any], training: dict[str, Any]) -> "Contents":
+    def blank(cls, sizes: Any, settings: dict[str, Any], training: dict[str, Any]) -> Contents:
         """With weights of 0. settings: the model's, and perhaps `task` and `seed`."""
         try:
             n_features, *hidden, n_outputs = parse.widths(np.atleast_1d(sizes).tolist())
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"sizes must be whole numbers from the inputs to the outputs, such as [3, 4, 1], "
                 f"not {sizes!r}."

@@ -6,12 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 from uuid import uuid4
 
 from fastnet.plumbing.errors import InputError
 
-T = TypeVar("T")
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.draft")
 PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)  # seconds between tries to rename
 
@@ -20,7 +19,7 @@ def draft_beside(path: Path) -> Path:
     return path.with_name(f".{uuid4().hex}.draft")
 
 
-def patiently(action: Callable[..., T], *arguments: object) -> T:
+def patiently[T](action: Callable[..., T], *arguments: object) -> T:
     """Windows refuses to rename a file that is open, and to open one that is being renamed."""
     for pause in PAUSES:
         with suppress(PermissionError):

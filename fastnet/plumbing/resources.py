@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import psutil
+lazy from joblib import cpu_count  # honours affinity and a container's quota
 
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -34,7 +35,5 @@ def free_bytes() -> int:
 
 
 def usable_cores() -> int:
-    from joblib import cpu_count  # honours affinity and a container's quota
-
     granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
     return min(cpu_count(), max(int(granted), 1)) if granted.isdecimal() else cpu_count()

@@ -11,6 +11,8 @@ from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.files import refuse_to_replace, replacing
 from fastnet.plumbing.wording import counted
 from fastnet.settings.table import DATA
+lazy from fastnet.network.network import Network
+lazy from fastnet.predict.table import predictions, write_csv
 
 
 def _parser() -> ArgumentParser:
@@ -41,9 +43,6 @@ def _predict(flags: dict[str, Any]) -> None:
             f"`python -m fastnet.fit {model}` saves one."
         )
     encoding = flags["encoding"] and DATA["encoding"].parse(flags["encoding"])
-
-    from fastnet.network.network import Network  # too slow an import for --help
-    from fastnet.predict.table import predictions, write_csv
 
     network = Network.load(model)
     table = predictions(network, flags["data"], flags["keep"], flags["proba"], encoding)

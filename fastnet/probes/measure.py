@@ -75,7 +75,7 @@ def _as_reading(found: Any, n_layers: int) -> Reading | None:
         if np.ndim(found) == 0:
             return {None: float(found)}
         by_layer: Reading = dict(enumerate(map(float, found), 1))
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         return None
     return (by_layer or {None: np.nan}) if n_layers - len(by_layer) in (0, 1) else None
 

@@ -20,7 +20,7 @@ Array = Any  # or a plain 0 that stands for an array of zeros
 class Node:
     """A value. One with no inputs is a parameter."""
 
-    def __init__(self, value: Array, *inputs: "Node") -> None:
+    def __init__(self, value: Array, *inputs: Node) -> None:
         self.value, self.inputs = value, inputs
 
     def push(self, *tangents: Array) -> Array:

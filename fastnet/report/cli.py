@@ -2,24 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fastnet.figures.folders import chosen, drawing_parser
 from fastnet.plumbing.command import exit_status, parse_flags
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.files import replacing
-
-if TYPE_CHECKING:
-    from fastnet.analysis.reader import Reader
+lazy from fastnet.analysis.reader import Reader
+lazy from fastnet.plumbing.wording import joined
+lazy from fastnet.report.page import page
+lazy from fastnet.report.terminal import ranking
 
 TITLE = "fastnet: "  # also how a report is told from a page of the user's own
 
 
-def _report(results: "Reader", folders: list[Path], out: Path, file_format: str) -> None:
-    from fastnet.plumbing.wording import joined
-    from fastnet.report.page import page  # too slow an import for --help
-    from fastnet.report.terminal import ranking
-
+def _report(results: Reader, folders: list[Path], out: Path, file_format: str) -> None:
     if out.is_dir():
         out /= "report.html"
         old = out.read_bytes() if out.exists() else b""

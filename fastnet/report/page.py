@@ -16,6 +16,8 @@ from fastnet.figures.colours import VERDICT_COLOURS
 from fastnet.plumbing.wording import counted, spell
 from fastnet.report.findings import is_plain, outcomes, rank
 from fastnet.report.terminal import is_quick_to_diagnose
+lazy from fastnet.figures.files import rendered
+lazy from fastnet.report.predictions import best_predictions
 
 MOST_RANKED, MOST_FAILURES = 20, 300
 MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
@@ -100,8 +102,6 @@ def _image(content: bytes, file_format: str, alt: str) -> Html:
 
 
 def _predictions(results: Reader, file_format: str) -> Iterator[Html]:
-    from fastnet.report.predictions import best_predictions  # a notebook's repr needs no Numba
-
     text, table, picture = best_predictions(results, file_format)
     yield from (tag("h3", "What the best configuration predicts"), tag("p", text))
     if table:
@@ -111,8 +111,6 @@ def _predictions(results: Reader, file_format: str) -> Iterator[Html]:
 
 
 def _figures(results: Reader, file_format: str) -> Iterator[Html]:
-    from fastnet.figures.files import rendered  # a notebook's repr needs no matplotlib
-
     for name, content in rendered(results, file_format):
         yield _image(content, file_format, name.replace("_", " "))
 

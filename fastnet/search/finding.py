@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 from fastnet.analysis.reader import Reader
 from fastnet.data.dataset import Dataset
@@ -27,7 +27,6 @@ from fastnet.sweep.request import parse_request
 from fastnet.sweep.run import Sweep, dataset_for
 from fastnet.sweep.trainer import Trainer
 
-Kind = TypeVar("Kind", bound=Reader)
 BUDGET = Setting("budget", None, number(0, 1000, above=True), 1.0, "A factor on the search's work.")
 TEST_FRACTION = 0.2
 FOLDS = 5  # for few rows, where one validation set would choose by luck
@@ -59,7 +58,7 @@ def _split_for_search(dataset: Dataset, data: Mapping[str, Any]) -> tuple[Datase
     return _loaded({**data, **splitting}, remedy) if splitting else dataset, splitting
 
 
-def search(
+def search[Kind: Reader](
     settings: Mapping[str, Any],
     budget: Any,
     out: str | os.PathLike[str] | None,

@@ -34,7 +34,7 @@ def _expand_range(setting: Setting, kind: str, arguments: str) -> Iterable[Any]:
             low, high = ends
         if count < 1 or (kind == "logspace" and min(ends) <= 0):
             raise ValueError
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(
             f"{written} is not a range. Write logspace(1e-4, 1, 9) or linspace(0, 1, 5), with the "
             "first value, the last and their number, or range(1, 9) as in Python."

@@ -55,7 +55,7 @@ class Config(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._cells)
 
-    def changed(self, **cells: Any) -> "Config":
+    def changed(self, **cells: Any) -> Config:
         """A copy with other values of settings that no other setting follows."""
         return Config(self._cells | cells, self.widths, self.activations, self.init, self.optimizer)
 

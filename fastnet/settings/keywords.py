@@ -3,11 +3,10 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from fastnet.settings.setting import Setting
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 PLACE = "**settings"  # the line of a docstring that is replaced
 
 
@@ -28,7 +27,7 @@ def document(owner: Any, settings: Mapping[str, Setting]) -> None:
     owner.__doc__ = inspect.cleandoc(owner.__doc__ or "").replace(f"    {PLACE}", "\n".join(lines))
 
 
-def takes(
+def takes[Function: Callable[..., Any]](
     settings: Mapping[str, Setting], swept: Mapping[str, Setting] | None = None
 ) -> Callable[[Function], Function]:
     """Spell out a function's `**settings` in its signature and its docstring.

@@ -26,7 +26,7 @@ class Span(NamedTuple):
     is_whole: bool
 
     @classmethod
-    def of(cls, setting: Setting, low: Any, high: Any, is_log: bool) -> "Span":
+    def of(cls, setting: Setting, low: Any, high: Any, is_log: bool) -> Span:
         """ValueError unless the setting takes numbers, and these are in order."""
         ends = [setting.parse(end) for end in (low, high)]
         if not all(type(end) in (int, float) for end in ends):

@@ -44,7 +44,7 @@ def opened(path: Path) -> Iterator[ds.ParquetFileFragment]:
     try:
         with patiently(pa.OSFile, os.fspath(path)) as file:
             yield _PARQUET.make_fragment(file)
-    except (PermissionError, FileNotFoundError):
+    except PermissionError, FileNotFoundError:
         raise
     except (OSError, pa.ArrowInvalid) as error:
         remedy = f"Delete {path.parent.parent / 'runs' / path.name} and run the sweep again, which "

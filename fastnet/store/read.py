@@ -81,7 +81,7 @@ class Folders(Source):
         self.paths = paths
 
     @classmethod
-    def of(cls, inventory: Inventory) -> "Folders":
+    def of(cls, inventory: Inventory) -> Folders:
         """Without looking through the folder again."""
         folders = cls([inventory.folder])
         folders.homes = _homes(inventory)

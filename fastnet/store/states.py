@@ -42,7 +42,7 @@ def _read(path: Path) -> Snapshot | None:
     try:
         arrays = read_arrays(io.BytesIO(content))
         return Snapshot(arrays, **json.loads(arrays.pop("notes").tobytes()))
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         warn(f"{path} is damaged, so its steps are trained again.")
         return None
 

@@ -50,7 +50,7 @@ class Block(NamedTuple):
     probes: Mapping[str, Mapping[int, list[Probe]]] = {}  # by run id and step
 
     @classmethod
-    def empty(cls, config: Config, fold: int, shape: Shape, n_outputs: int) -> "Block":
+    def empty(cls, config: Config, fold: int, shape: Shape, n_outputs: int) -> Block:
         layout = copy_layout(config, shape.n_features, n_outputs)
         timetable = Timetable.of(config, shape.n_train, shape.n_val)
         scored = shape.n_train, shape.n_val, shape.n_test

@@ -5,14 +5,20 @@ import tomllib
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from fastnet.plumbing.command import exit_status, parse_flags
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.table import SETTINGS
-
-if TYPE_CHECKING:
-    from fastnet.sweep.run import Sweep
+lazy from fastnet.analysis.reader import Reader
+lazy from fastnet.figures import draw_all
+lazy from fastnet.report.terminal import ranking
+lazy from fastnet.settings.table import SWEPT
+lazy from fastnet.store.read import open_folders
+lazy from fastnet.sweep.request import IRREGULAR, parse_request
+lazy from fastnet.sweep.run import Sweep
 
 QUICK_START = Path(__file__).with_name("quickstart.toml")
 LISTED_RUNS = 40
@@ -77,16 +83,10 @@ def _value(name: str, words: list[str]) -> Any:
 
 
 def settings_in(flags: dict[str, Any]) -> dict[str, Any]:
-    from fastnet.sweep.request import IRREGULAR
-
     return {name: _value(name, flags[name]) for name in (*SETTINGS, *IRREGULAR) if name in flags}
 
 
-def _list_runs(sweep: "Sweep") -> None:
-    import pandas as pd
-
-    from fastnet.settings.table import SWEPT
-
+def _list_runs(sweep: Sweep) -> None:
     runs = {run.run_id: (run, family.fold) for family in sweep.plan.families for run in family.runs}
     configs = sweep.plan.configs
     varying = [name for name in SWEPT if len({config[name] for config in configs}) > 1]
@@ -106,17 +106,12 @@ def _list_runs(sweep: "Sweep") -> None:
 
 
 def _sweep(flags: dict[str, Any]) -> None:
-    from fastnet.sweep.request import parse_request
-
     settings = settings_in(flags)
     file = flags["file"] or (None if settings else QUICK_START)
     request = parse_request(file, settings)
     out = flags.get("out") or Path(
         "results", Path(file or request.data.get("data", SETTINGS["data"].default)).absolute().stem
     )
-
-    from fastnet.analysis.reader import Reader
-    from fastnet.sweep.run import Sweep
 
     sweep = Sweep(request, out, flags.get("workers"), flags.get("shard"))
     quiet = "quiet" in flags and "dry_run" not in flags
@@ -128,13 +123,8 @@ def _sweep(flags: dict[str, Any]) -> None:
         return
     results = sweep.train(Reader, flags.get("scheduler"), quiet)
     if not quiet and sweep.run_ids:
-        from fastnet.report.terminal import ranking
-
         print(f"\n{ranking(results)}\n\nTables: {out}", flush=True)
     if draws:
-        from fastnet.figures import draw_all
-        from fastnet.store.read import open_folders
-
         draw_all(Reader(open_folders([out])), Path(out).expanduser() / "figures")
         if not quiet:
             print(f"Figures: {Path(out) / 'figures'}\nReport: python -m fastnet.report {out}")

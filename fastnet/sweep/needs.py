@@ -66,7 +66,7 @@ class Needs(NamedTuple):
     @classmethod
     def of(
         cls, blocks: list[Block], cores: int, in_memory: bool, stages: list[Stage], resumer: Resumer
-    ) -> "Needs":
+    ) -> Needs:
         logs = sum(len(b.runs) * b.log_bytes for b in blocks)
         n_runs = sum(len(block.runs) for block in blocks)
         starts = START_BYTES * n_runs
@@ -85,7 +85,7 @@ class Needs(NamedTuple):
         disk = 0 if in_memory else int(STORED_SHARE * logs + starts + kept + waiting)
         return cls(workers, seconds, PROCESS_BYTES + shared + workers * largest, disk)
 
-    def with_figures(self, families: list[Block]) -> "Needs":
+    def with_figures(self, families: list[Block]) -> Needs:
         """They read the logs of the runs that they show: each configuration at its best rate."""
         runs = [run for family in families for run in family.runs]
         n_rates = len({run.config["lr"] for run in runs})

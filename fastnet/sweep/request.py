@@ -14,6 +14,7 @@ from fastnet.settings.axes import is_several, parse_axis, require_few
 from fastnet.settings.config import is_left_out, override, parse_single
 from fastnet.settings.searching import Span
 from fastnet.settings.table import CODES, COLUMN_LISTS, DATA, SEARCH, SETTINGS, SOURCES, SWEPT
+lazy from fastnet.store.schema import ADDED_ON_READING, SCHEMAS
 
 Axes = dict[str, list[Any]]
 IRREGULAR = ("exclude", "include")
@@ -112,8 +113,6 @@ def _check_spans(axes: Axes, points: list[Axes], is_sampled: bool) -> None:
 
 
 def _without_results(row: Mapping[str, Any]) -> dict[str, Any]:
-    from fastnet.store.schema import ADDED_ON_READING, SCHEMAS
-
     for code, name in CODES.items():
         if isinstance(row.get(code), str) and isinstance(row.get(name), str):
             raise InputError(f"This run used your own function. Put it in the row as its {name}.")

@@ -7,7 +7,7 @@ from collections.abc import Container
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 from fastnet.analysis.reader import Reader
 from fastnet.data.dataset import Dataset, load_dataset
@@ -35,9 +35,9 @@ from fastnet.sweep.request import Request
 from fastnet.sweep.resuming import Resumer
 from fastnet.sweep.threads import run_on_threads
 from fastnet.sweep.trainer import Trainer
+lazy from fastnet.sweep import cluster
 
 PathLike = str | os.PathLike[str]
-Kind = TypeVar("Kind", bound=Reader)
 WORKERS = Setting("workers", None, whole(1), None, "")
 
 
@@ -137,12 +137,12 @@ class Sweep:
             lines.append(describe_stages(self.stages, self.plan.families))
         print(*lines, sep="\n", file=file, flush=True)
 
-    def train(self, kind: type[Kind], scheduler: Any = None, quiet: bool = False) -> Kind:
+    def train[Kind: Reader](
+        self, kind: type[Kind], scheduler: Any = None, quiet: bool = False
+    ) -> Kind:
         """Train what is missing. Returns all of this sweep's runs, as a `kind` of reader."""
         with sigterm_as_interrupt(), ExitStack() as stack:
             if scheduler is not None:
-                from fastnet.sweep import cluster
-
                 client = stack.enter_context(cluster.connect(scheduler))
             description = record.describe(self.request, self.plan, self.out)
             memory = Memory(description, self.resumer.kept, self.resumer.agenda.log)

@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+lazy from scipy.stats import qmc
 
 from fastnet.plumbing.digest import digest
 from fastnet.settings.searching import Span
@@ -32,8 +33,6 @@ def sampled_points(axes: Axes) -> Iterator[tuple[object, dict[str, Any]]]:
 
     The order in which the settings were written does not matter.
     """
-    from scipy.stats import qmc
-
     given = sorted(axes.keys() & SWEPT.keys())
     varied = [name for name in given if len(axes[name]) > 1 or isinstance(axes[name][0], Span)]
     fixed = {name: axes[name][0] for name in given if name not in varied}

@@ -33,7 +33,7 @@ class Update(NamedTuple):
     note: str = ""  # why nothing seems to happen
 
 
-Updates = Generator[Update, None, None]
+Updates = Generator[Update]
 
 
 def run_on_threads(trainer: Trainer, workers: int, cores: int, errands: Errands) -> Updates:

@@ -37,7 +37,7 @@ def sample_weights(given: Any, n_rows: int) -> np.ndarray | None:
         return None
     try:
         weights = np.asarray(given, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("sample_weight holds more than numbers. Give one for each row.") from None
     if weights.shape != (n_rows,):
         raise InputError(

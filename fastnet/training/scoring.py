@@ -14,7 +14,7 @@ Scores = dict[str, np.ndarray]  # by metric, then by run; without the metrics th
 def _shares(counts: np.ndarray) -> np.ndarray:
     """Factors that average hits / counts over the counts that are not 0."""
     present = counts > 0
-    return present / np.where(present, counts, 1) / max(present.sum(), 1)
+    return present / np.where(present, counts, 1) / max(int(present.sum()), 1)
 
 
 class Scorer:

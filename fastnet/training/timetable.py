@@ -36,7 +36,7 @@ class Timetable(NamedTuple):
     logs_epochs: bool = False  # whether the last step of each is logged too
 
     @classmethod
-    def of(cls, config: Config, n_train: int, n_val: int, first: int = 0) -> "Timetable":
+    def of(cls, config: Config, n_train: int, n_val: int, first: int = 0) -> Timetable:
         batch = (
             n_train if config["batch_size"] == "full" else min(int(config["batch_size"]), n_train)
         )

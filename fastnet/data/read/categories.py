@@ -19,7 +19,7 @@ class Categories(NamedTuple):
         """The levels as they are matched with those of other rows."""
         return [self.spelling.name(level) for level in self.levels]
 
-    def take(self, rows: np.ndarray) -> "Categories":
+    def take(self, rows: np.ndarray) -> Categories:
         """These rows alone, without the levels that none of them has."""
         codes = self.codes[rows]
         present = np.flatnonzero(np.bincount(codes.ravel() + 1)[1:])
@@ -27,7 +27,7 @@ class Categories(NamedTuple):
         renumbered[present] = np.arange(len(present))
         return Categories(renumbered[codes], [self.levels[i] for i in present], self.spelling)
 
-    def followed_by(self, other: "Categories") -> "Categories":
+    def followed_by(self, other: Categories) -> Categories:
         levels = dict(zip(other.names, other.levels)) | dict(zip(self.names, self.levels))
         places = {name: place for place, name in enumerate(sorted(levels))}
         codes = [np.array([*map(places.get, part.names), -1])[part.codes] for part in (self, other)]

@@ -26,7 +26,7 @@ class Cells(NamedTuple):
     @classmethod
     def of(
         cls, column: Column, keep: Collection[str] = (), spelling: Spelling | None = None
-    ) -> "Cells":
+    ) -> Cells:
         """keep: words that are values here, though they usually mark a gap."""
         if spelling and spelling.as_typed:
             keep = [word for word in MISSING if word]

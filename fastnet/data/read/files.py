@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
+lazy from pyarrow.parquet import ParquetFile
 
 from fastnet.data.read.decoding import Decoding
 from fastnet.data.read.limits import check_bytes, check_shape
@@ -12,6 +13,9 @@ from fastnet.data.read.placement import Trained
 from fastnet.data.read.streams import first_bytes
 from fastnet.data.read.table import Table
 from fastnet.plumbing.errors import InputError
+lazy from fastnet.data.read.frames import table_in_memory
+lazy from fastnet.data.read.text_file import read_text
+lazy from fastnet.data.read.workbook import read_workbook
 
 UNREAD_FORMATS = {  # by their first bytes, less any white space
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
@@ -45,8 +49,6 @@ def read_table(
     if start.startswith(b"PAR1"):
         table = _read_parquet(path)
     elif not start.startswith(b"PK\x03\x04"):
-        from fastnet.data.read.text_file import read_text
-
         table = read_text(path, wanted, verbatim, decoding, trained)
     else:
         with zipfile.ZipFile(path) as archive:
@@ -56,8 +58,6 @@ def read_table(
             return None
         if not any(member.filename == "xl/workbook.xml" for member in members):
             raise _unread(path, "a zip archive, and not an xlsx workbook")
-        from fastnet.data.read.workbook import read_workbook
-
         table = read_workbook(path, wanted, trained)
     return table
 
@@ -67,10 +67,6 @@ def _unread(path: Path, what: str) -> InputError:
 
 
 def _read_parquet(path: Path) -> Table:
-    from pyarrow.parquet import ParquetFile
-
-    from fastnet.data.read.frames import table_in_memory
-
     try:
         with ParquetFile(path) as file:
             check_shape(path, file.metadata.num_rows, file.metadata.num_columns)

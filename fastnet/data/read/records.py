@@ -70,7 +70,7 @@ def fill(table: Table, records: Iterable[Record], unit: str) -> Table:
 
 
 def _rows_of_width(
-    table: Table, records: Iterable[Record], unit: str, lines: "array[int]"
+    table: Table, records: Iterable[Record], unit: str, lines: array[int]
 ) -> Iterator[Row]:
     width = len(table.columns)
     for line, row in records:

@@ -44,7 +44,7 @@ class Spelling:
         return _cased_key(cell) if folded in self.cased else folded
 
     @classmethod
-    def of_column(cls, cells: Sequence[str], counts: Iterable[int]) -> "Spelling":
+    def of_column(cls, cells: Sequence[str], counts: Iterable[int]) -> Spelling:
         """From a column's distinct cells, and the number of rows that has each."""
         alike: dict[str, list[tuple[str, int]]] = {}
         for cell, count in zip(cells, counts):
@@ -55,7 +55,7 @@ class Spelling:
         return cls(cased=frozenset(w for w in several if _case_counts(alike[w], is_alone)))
 
     @classmethod
-    def of_values(cls, values: Iterable[object]) -> "Spelling":
+    def of_values(cls, values: Iterable[object]) -> Spelling:
         """From values that are known to be distinct."""
         first: dict[str, object] = {}
         return cls(cased=frozenset(key(v) for v in values if first.setdefault(key(v), v) != v))

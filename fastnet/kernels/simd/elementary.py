@@ -9,6 +9,8 @@ from functools import cache
 from math import comb, factorial, frexp, inf, nan, perm, pi
 
 import numpy as np
+lazy from numpy.polynomial import chebyshev
+lazy from scipy.special import erfcx
 
 from fastnet.catalogue.formula import Values
 
@@ -108,9 +110,6 @@ def cos(x: Values) -> Values:
 @cache
 def _erfc_coefficients(degree: int) -> list[float]:
     """(y + c) * exp(y**2) * erfc(y) as a polynomial in t = (y - c) / (y + c)."""
-    from numpy.polynomial import chebyshev
-    from scipy.special import erfcx
-
     t, powers = chebyshev.chebpts1(400), np.zeros(degree + 1)
     shifted = 2 * ERFC_CENTRE / (1 - t)
     for _ in range(2):  # the second fit removes the round-off of the first

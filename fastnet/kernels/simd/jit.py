@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FunctionType
-from typing import TypeVar
 
 import numba
 from numba.core import types
@@ -18,7 +17,6 @@ from fastnet.kernels.simd.cache import KernelCache
 OPTIONS = {"_nrt": False, "error_model": "numpy", "nogil": True}
 
 COMPILING = threading.Event()  # for a progress bar that would otherwise seem stuck
-Function = TypeVar("Function", bound=Callable[..., object])
 _CALLBACKS: list[CFunc] = []  # an address is good only while its owner lives
 
 
@@ -32,7 +30,7 @@ def _compiling() -> Iterator[None]:
             COMPILING.clear()
 
 
-def kernel(function: Function, **options: str) -> Function:
+def kernel[Function: Callable[..., object]](function: Function, **options: str) -> Function:
     """A function that only other kernels call. Its callers' cache entries cover it."""
     compile_ = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS, **options)
     dispatcher = compile_(function)
@@ -44,12 +42,12 @@ def kernel(function: Function, **options: str) -> Function:
     return dispatcher
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., object]](function: Function) -> Function:
     """A kernel that is apart only for the reader's sake, and costs no call."""
     return kernel(function, inline="always")
 
 
-def entry(function: Function) -> Function:
+def entry[Function: Callable[..., object]](function: Function) -> Function:
     """A kernel that Python calls, compiled or loaded on its first call in each dtype."""
     dispatcher = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
     dispatcher._cache = KernelCache(function.__qualname__)

@@ -1,7 +1,5 @@
 """NumPy code as vector instructions: a traced value that emits LLVM."""
 
-from typing import TypeAlias
-
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
@@ -9,8 +7,8 @@ from numba.core import cgutils
 from fastnet.catalogue.formula import Traced
 from fastnet.kernels.simd import elementary
 
-Builder: TypeAlias = ir.IRBuilder
-Value: TypeAlias = ir.Value
+type Builder = ir.IRBuilder
+type Value = ir.Value
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
 _ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
@@ -52,13 +50,13 @@ class Lanes(Traced):
         self.info: np.finfo = np.finfo(np.float32 if self.single else np.float64)
         self._integers = ir.VectorType(ir.IntType(self.info.bits), value.type.count)
 
-    def lift(self, operand: "Lanes | float") -> Value:
+    def lift(self, operand: Lanes | float) -> Value:
         """The LLVM value of a traced value or a plain number."""
         if isinstance(operand, Lanes):
             return operand.value
         return self.value.type([float(operand)] * self.value.type.count)
 
-    def apply(self, name: str, *operands: "Lanes | float") -> "Lanes":
+    def apply(self, name: str, *operands: Lanes | float) -> Lanes:
         b, kind = self.builder, self.value.type
         x = [self.lift(operand) for operand in operands]
         if name in _ARITHMETIC:
@@ -80,19 +78,19 @@ class Lanes(Traced):
     def _bits(self) -> Value:
         return self.builder.bitcast(self.value, self._integers)
 
-    def _from_bits(self, bits: Value) -> "Lanes":
+    def _from_bits(self, bits: Value) -> Lanes:
         return Lanes(self.builder, self.builder.bitcast(bits, self.value.type))
 
     def _integer(self, number: int) -> Value:
         return self._integers([int(number)] * self._integers.count)
 
-    def power_of_two(self) -> "Lanes":
+    def power_of_two(self) -> Lanes:
         """2**self, for whole numbers in the range of normal exponents."""
         in_low_bits = self + (2.0**self.info.nmant + self.info.maxexp - 1)
         shifted = self.builder.shl(in_low_bits._bits(), self._integer(self.info.nmant))
         return self._from_bits(shifted)
 
-    def split(self) -> tuple["Lanes", "Lanes"]:
+    def split(self) -> tuple[Lanes, Lanes]:
         """(m, n) with self = m * 2**n and m between sqrt(1/2) and sqrt(2), for self > 0."""
         b, shift = self.builder, self._integer(self.info.nmant)
         low = b.bitcast(self.lift(0.5**0.5), self._integers)

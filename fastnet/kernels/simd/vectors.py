@@ -5,7 +5,7 @@ Kernels are written once over these. The dtype of the arrays passed in decides t
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 from llvmlite import ir
 from numba.core import types
@@ -28,7 +28,7 @@ from fastnet.kernels.simd.lanes import (
 )
 from fastnet.kernels.simd.machine import VECTOR_BYTES
 
-Kind: TypeAlias = types.Type  # of a value, as Numba sees it
+type Kind = types.Type  # of a value, as Numba sees it
 # A primitive's result, and what writes its LLVM; None for arguments that it does not take.
 Definition = tuple[Kind, Callable[..., Value | None]] | None
 
