@@ -11,6 +11,7 @@ from scipy import special
 import fastnet
 from fastnet import InputError, Network
 from fastnet.catalogue.formula import Formula
+from fastnet.catalogue.own import own_probe
 
 SMALL = {"data": "moons", "width": 8, "steps": 20, "seeds": 1, "quiet": True}
 
@@ -171,3 +172,59 @@ def test_a_constant_is_not_mistaken_for_a_value_of_the_same_number():
     assert Formula.record(lambda z: np.exp(z) * z) != Formula.record(
         lambda z: (np.exp(z), 1 * z)[1]
     )
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"data": "wine", "patience": 2}, {"norm": "batch", "batch_size": 39}]
+)
+def test_a_stored_runs_init_is_known_by_its_draws_and_not_by_its_code(tmp_path, settings):
+    def used(rng, fan_out, fan_in):
+        return rng.normal(size=(fan_out, fan_in))
+
+    def compiled_otherwise(rng, fan_out, fan_in):
+        return rng.standard_normal((fan_out, fan_in))
+
+    def doubled(rng, fan_out, fan_in):
+        return 2 * used(rng, fan_out, fan_in)
+
+    fastnet.run_sweep(**SMALL | settings | {"seeds": 2}, init=used, out=tmp_path)
+    results = fastnet.load(tmp_path)
+    run_id = results.runs.run_id.iloc[-1]
+    one, other = (results.network(run_id, init=init) for init in (used, compiled_otherwise))
+    np.testing.assert_equal(one.weights, other.weights)
+    for wrong in doubled, "he_normal":
+        with pytest.raises(InputError, match="not the init"):
+            results.network(run_id, init=wrong)
+
+
+USERS_MODULE = """
+lazy import numpy as np
+
+SCALES = frozendict(all=SCALE)
+
+def init(rng: OnlyForTypeCheckers, fan_out, fan_in):
+    return np.sqrt(SCALES["all"]) * rng.normal(size=(fan_out, fan_in))
+
+def rule(p: OnlyForTypeCheckers, g, step):
+    return (p - step.lr * g,)
+
+def probe(network: OnlyForTypeCheckers, x, y):
+    return np.mean(x) * SCALES["all"]
+"""
+
+
+def users_module(scale):
+    exec(USERS_MODULE, names := {"__name__": "theirs", "SCALE": scale})
+    return names
+
+
+def test_lazy_imports_and_unresolved_annotations_give_the_same_runs_twice():
+    theirs = users_module(0.5)
+    own = {"init": theirs["init"], "optimizer": theirs["rule"], "probes": [theirs["probe"]]}
+    first, second = (fastnet.run_sweep(**SMALL, **own).runs.run_id[0] for _ in range(2))
+    assert first == second
+
+
+def test_an_edit_to_a_frozendict_changes_a_probes_code():
+    codes = [own_probe(users_module(scale)["probe"]).code for scale in (1, 1, 2)]
+    assert codes[0] == codes[1] != codes[2]

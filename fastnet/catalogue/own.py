@@ -3,11 +3,12 @@
 import inspect
 import json
 import re
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from numbers import Number
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, LazyImportType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,11 @@ def _name(function: Callable[..., Any], built_in: dict[str, Any]) -> str:
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
     name = re.sub(r"\W", "", name)
     return f"my_{name}" if name in built_in else name
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Annotations may name what only a type checker imports, so they are not evaluated."""
+    return inspect.signature(function, annotation_format=Format.STRING)
 
 
 def stored_activation(name: str, formula: Formula) -> Activation:
@@ -77,7 +83,7 @@ def own_optimizer(rule: Callable[..., Any]) -> Optimizer:
     """Its arguments with a default are hyperparameters if they are named as such settings are."""
     name = _name(rule, OPTIMIZERS)
     try:
-        arguments = inspect.signature(rule).parameters.values()
+        arguments = _signature(rule).parameters.values()
         n_states = max(0, sum(a.default is a.empty for a in arguments) - 3)
         named = (a for a in arguments if a.name in HYPERPARAMETERS and a.default is not a.empty)
         hyperparameters = {a.name: float(a.default) for a in named}
@@ -136,7 +142,7 @@ class Place(NamedTuple):
 
 def _asked_for(draw: Draw) -> tuple[str, ...]:
     try:
-        further = list(inspect.signature(draw).parameters)[3:]
+        further = list(_signature(draw).parameters)[3:]
     except ValueError:  # a compiled function may have no signature
         return ()
     bound = getattr(draw, "keywords", ())  # by functools.partial
@@ -161,6 +167,8 @@ def checked_draw(init: Init, rng: Any, shape: tuple[int, int], place: Place) -> 
 def _ingredients(value: Any, module: str, seen: set[int]) -> Iterator[str | bytes]:
     """A function's code and the values that it uses, down through helpers in its own module."""
     parts: Iterable[Any] = ()
+    if isinstance(value, LazyImportType):  # or the code would change with its first call
+        value = value.resolve()
     if isinstance(value, np.ndarray):
         yield value.tobytes()
     elif value is None or isinstance(value, Number | str | bytes):
@@ -176,7 +184,7 @@ def _ingredients(value: Any, module: str, seen: set[int]) -> Iterator[str | byte
             parts = *parts, used.nonlocals, used.globals
         elif isinstance(value, partial):
             parts = value.func, value.args, value.keywords
-        elif isinstance(value, dict):
+        elif isinstance(value, dict | frozendict):
             parts = sorted(value.items(), key=lambda item: str(item[0]))
         elif isinstance(value, list | tuple):
             parts = value
@@ -197,7 +205,7 @@ def own_init(draw: Draw) -> Init:
 def own_probe(function: Callable[..., Any], name: str | None = None) -> Probe:
     name = name or _name(function, PROBES)
     try:
-        inspect.signature(function).bind("network", "x", "y")
+        _signature(function).bind("network", "x", "y")
     except TypeError:
         raise InputError(f"The probe {name} must take three arguments: (network, x, y).") from None
     except ValueError:  # a compiled function may have no signature

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fastnet.catalogue.inits import drawn_elsewhere
+from fastnet.catalogue.inits import Init, drawn_elsewhere
 from fastnet.data.dataset import Dataset, Split, load_dataset
 from fastnet.data.preparation import Preparation
 from fastnet.data.treatment import Treatment
+from fastnet.kernels.layout import copy_layout
 from fastnet.kernels.records import PRUNED
 from fastnet.network.network import FIT_SETTINGS, Network, fit_prepared, network_of
 from fastnet.network.saving import Contents
@@ -16,6 +17,8 @@ from fastnet.plumbing.version import __version__
 from fastnet.settings.config import activations_of, optimizer_of, parse_single, resolve
 from fastnet.settings.corrections import corrections_for, is_outdated
 from fastnet.settings.table import DATA, MODEL, READING, SETTINGS, SOURCES, SWEPT
+from fastnet.training import identity
+from fastnet.training.initialize import draws_code
 from fastnet.training.snapshot import Snapshot
 from fastnet.training.timetable import Timetable
 
@@ -43,6 +46,17 @@ class StoredRun:
         self.training["optimizer"] = optimizer_of(row["optimizer"], row["optimizer_code"], sweeps)
         config = resolve(parse_single(self.model | self.training, SWEPT), self.sizes[0])
         self.timetable = Timetable.of(config, row["n_train"], row["n_val"])
+        self._config = config
+
+    def started_from(self, init: Init) -> bool:
+        """A user's own is known by its draws, in the id. Its code differs between Pythons."""
+        row = self.row
+        if not (init.code and row["init_code"]):
+            return init.code == row["init_code"]
+        layout = copy_layout(self._config, row["n_features"], row["n_outputs"])
+        drawn = row["config_id"] + draws_code(init, layout, row["seed"])
+        place = row["seed"], row["fold"] or 0
+        return identity.run_id(drawn, row, *place, row["corrections"]) == row["run_id"]
 
     def _training_until(self, step: int | None) -> dict[str, Any]:
         """The settings that take it there, on the schedule of the whole run."""
@@ -109,6 +123,9 @@ def recovered(
             raise InputError(f"This run's {name} came from Python. Pass it again as {name}=...")
     if row["init_code"] and "init" not in given:
         raise InputError(f"This run used your own init. Pass it again as init={row['init']}.")
+    init = MODEL["init"].parse(given["init"]) if "init" in given else None
+    if init and not StoredRun(row, sweeps).started_from(init):
+        raise InputError("That is not the init that this run used, or it was edited since.")
     row = {**row, **_where_the_data_are_now(row, sweeps), **given}
     try:
         dataset = dataset or load_dataset(**parse_single({name: row[name] for name in DATA}, DATA))
@@ -122,8 +139,6 @@ def recovered(
             f"{corrected if release != __version__ else ''}, so it cannot be repeated. "
             "Pass the original as data=..., or run the sweep again."
         )
-    if MODEL["init"].parse(row["init"]).code != row["init_code"]:
-        raise InputError("That is not the init that this run used, or it was edited since.")
     row["activation"] = activations_of(row["activation"], row["activation_code"], sweeps)
     row["optimizer"] = optimizer_of(row["optimizer"], row["optimizer_code"], sweeps)
     return row, dataset

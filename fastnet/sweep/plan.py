@@ -9,10 +9,10 @@ from fastnet.kernels.layout import CopyLayout, copy_layout
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.config import Config, Meaningless, resolve
 from fastnet.settings.corrections import corrections_for
-from fastnet.sweep import grid, identity
+from fastnet.sweep import grid
 from fastnet.sweep.blocks import Block, Run
 from fastnet.sweep.request import Request
-from fastnet.training import initialize
+from fastnet.training import identity, initialize
 
 
 class Accepted(NamedTuple):

@@ -11,7 +11,7 @@ from fastnet.settings.parse import whole
 from fastnet.settings.setting import Setting
 from fastnet.settings.table import SOURCES
 from fastnet.store.read import Source
-from fastnet.sweep.identity import lineage
+from fastnet.training.identity import lineage
 
 
 def recall(row: Mapping[str, Any], source: Source, step: Any, given: Mapping[str, Any]) -> Network:

@@ -7,12 +7,12 @@ from pathlib import Path
 from fastnet.plumbing.errors import InputError
 from fastnet.settings.searching import LAST
 from fastnet.store.states import Checkpoints, Shelf, kept_weights
-from fastnet.sweep import identity
 from fastnet.sweep.blocks import Block, Run
 from fastnet.sweep.plan import Plan
 from fastnet.sweep.probing import Agenda
 from fastnet.sweep.tables import dataset_columns
 from fastnet.sweep.trainer import Outcome
+from fastnet.training import identity
 from fastnet.training.snapshot import Snapshot
 
 
