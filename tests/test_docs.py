@@ -33,12 +33,12 @@ def commands(script):
 
 
 def shortened(command):
-    """The whole quick start, whole sweeps and a whole search have tests of their own."""
+    """The whole quick start, whole sweeps, their figures and a search have tests of their own."""
     if command == ["sweep"]:
         out = "--out", "results/quickstart"
         return ["sweep", str(QUICK_START), "--steps", "10", *out, "--no-figures"]
     if command[0] == "sweep" and "--data" in command:
-        return [*command, "--steps", "100"]
+        return [*command, "--steps", "100", "--no-figures"]
     return [*command, "--budget", "0.1"] if command[0] == "fit" else command
 
 

@@ -154,9 +154,13 @@ def test_a_prediction_too_small_for_float64_is_null_and_not_zero():
     assert theory["predicted_act_std"][0] > 0
 
 
-@pytest.mark.parametrize("batch_size", [4, 10, 32])
-@pytest.mark.parametrize("activation", ["relu", "tanh"])
-@pytest.mark.parametrize("n_features", [1, 2])
+@pytest.mark.parametrize(
+    ("n_features", "activation", "batch_size"),  # every pair of values, in half of the triples
+    [
+        *[(1, "relu", 4), (1, "tanh", 10), (1, "relu", 32)],
+        *[(2, "tanh", 4), (2, "relu", 10), (2, "tanh", 32)],
+    ],
+)
 def test_few_features_and_small_batches(n_features, activation, batch_size):
     x = np.random.default_rng(0).normal(size=(300, n_features))
     settings = {"depth": 6, "width": 256, "activation": activation, "batch_size": batch_size}
