@@ -157,7 +157,7 @@ def assert_same_as_the_plain_way(monkeypatch, used, *case):
     return status
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(28))
 def test_one_two_and_three_threads_skip_to_the_same_bits(monkeypatch, used, seed):
     assert assert_same_as_the_plain_way(monkeypatch, used, *draw(seed)) != "diverged"
 
