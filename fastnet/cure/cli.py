@@ -8,9 +8,9 @@ from typing import Any
 
 from fastnet.figures.folders import chosen, folder_parser
 from fastnet.plumbing.command import exit_status, parse_flags, say
+from fastnet.plumbing.wording import counted, spell
 from fastnet.settings.table import DATA, SOURCES
 lazy from fastnet.analysis.reader import Reader
-lazy from fastnet.plumbing.wording import counted, spell
 lazy from fastnet.report.findings import kinds_of_failure, which_run
 lazy from fastnet.search.cure import BUDGET, cure
 

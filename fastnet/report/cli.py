@@ -7,8 +7,8 @@ from fastnet.figures.folders import chosen, drawing_parser
 from fastnet.plumbing.command import exit_status, parse_flags
 from fastnet.plumbing.errors import InputError
 from fastnet.plumbing.files import replacing
+from fastnet.plumbing.wording import joined
 lazy from fastnet.analysis.reader import Reader
-lazy from fastnet.plumbing.wording import joined
 lazy from fastnet.report.page import page
 lazy from fastnet.report.terminal import ranking
 

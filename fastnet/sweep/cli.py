@@ -11,11 +11,10 @@ lazy import pandas as pd
 
 from fastnet.plumbing.command import exit_status, parse_flags
 from fastnet.plumbing.errors import InputError
-from fastnet.settings.table import SETTINGS
+from fastnet.settings.table import SETTINGS, SWEPT
 lazy from fastnet.analysis.reader import Reader
 lazy from fastnet.figures import draw_all
 lazy from fastnet.report.terminal import ranking
-lazy from fastnet.settings.table import SWEPT
 lazy from fastnet.store.read import open_folders
 lazy from fastnet.sweep.request import IRREGULAR, parse_request
 lazy from fastnet.sweep.run import Sweep
