@@ -92,7 +92,7 @@ def test_a_users_own_rule_that_learned_is_handed_out_by_its_folder(tmp_path):
 
 
 def test_the_experiments_own_settings_are_never_advised():
-    runs = judged(sweep(train_rows=[100, None], label_noise=[0, 0.8], steps=500))
+    runs = judged(sweep(train_rows=[100, None], label_noise=[0, 0.8], steps=2500))
     assert (runs["verdict"] != "healthy").sum() >= 2
     assert not any(changes.keys() & {"train_rows", "label_noise"} for changes in runs["changes"])
 

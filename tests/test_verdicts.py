@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import fastnet
+from fastnet.diagnosis.signs import forecast
 from fastnet.diagnosis.verdicts import FAILED, LEARNED, find
 
 DATA = ("wine", "breast_cancer", "diabetes", "circles")
@@ -167,6 +168,29 @@ def test_an_unfinished_run_gains_from_its_changes():
     after = judged(data="digits", optimizer="sgd", lr=0.02, **before["changes"][0])
     assert (after["score"] > before["score"] + 0.05).all()
     assert set(after["verdict"]) == {"healthy"}
+
+
+def test_most_seeds_that_have_begun_to_find_a_bend_are_unfinished():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(6000, 8)), rng.integers(24, size=6000)])
+    rush = np.exp(-((x[:, -1] - 7) ** 2) / 2) + np.exp(-((x[:, -1] - 18) ** 2) / 2)
+    settings = {"data": (x, x[:, 0] / 2 + 3 * rush), "seed": list(range(10))}
+    short, long = (judged(**settings, steps=steps) for steps in (1000, 5000))
+    assert (long["score"] - short["score"]).min() > 0.05
+    assert (short["verdict"] == "unfinished").mean() >= 0.7
+
+
+def test_the_forecast_is_lower_for_noisy_data_noisy_steps_and_a_frozen_first_layer():
+    results = fastnet.run_sweep(data="diabetes", seeds=1, steps=20, quiet=True)
+    [(_, run, _), *_] = results._examined()
+    run = run._replace(score=0.4, train_score=0.4, linear=0.1, other_seeds=0.4)
+    run = run._replace(val_fall=0.1, train_fall=0.1, moved=0.3, first_moved=0.02)
+    for change in (
+        {"linear": 0.4},
+        {"settings": {**run.settings, "batch_size": "1", "lr": 0.02}},
+        {"first_moved": 0},
+    ):
+        assert 0 < forecast(run._replace(**change)) < 0.6 * forecast(run), change
 
 
 def test_a_seed_that_lags_is_unfinished_if_it_still_improves_and_else_weak():

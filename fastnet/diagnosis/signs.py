@@ -2,6 +2,8 @@
 
 from math import cbrt, inf, isnan, nan, sqrt
 
+from fastnet.diagnosis import usual
+from fastnet.diagnosis.changes import batch_rows
 from fastnet.diagnosis.scores import CLEAR, SLIGHT, luck, margin
 from fastnet.diagnosis.symptoms import Moment, Symptoms
 
@@ -15,7 +17,9 @@ DEAD, SATURATED = 0.9, 0.5  # shares of the worst layer
 
 # Fitted by experiment, on the tuning set of benchmarks/suites.py
 STANDSTILL, WORTH_GOING_ON = 0.01, 0.044
-GAIN_SCALE, LEAST_MOVED = 1.1, 0.03
+GAIN_SCALE, LEAST_MOVED = 1.3, 0.03
+BEYOND_LINEAR, BEYOND_ITSELF = 0.4, 0.75  # shares of an error that a network may hope to remove
+USUAL_JITTER, JITTER_POWER = 4, 0.15
 CATCHING_LINEAR, CATCHING_SEEDS = 0.05, 0.75  # shares of the way to each
 
 
@@ -115,8 +119,11 @@ def has_run_out_of_rate(run: Symptoms) -> bool:
 
 
 def pace(run: Symptoms) -> float:
-    """How fast the loss still falls. Luck alone seldom lowers it on both kinds of rows."""
-    return run.train_fall if isnan(run.val_fall) else min(run.train_fall, run.val_fall)
+    """How fast the loss still falls. Luck alone seldom lowers it on both kinds of rows, but it
+    often hides some of the fall on the validation rows, which are fewer."""
+    if isnan(run.val_fall) or run.val_fall >= run.train_fall:
+        return run.train_fall
+    return sqrt(run.train_fall * run.val_fall) if run.val_fall > 0 else run.val_fall
 
 
 def behind(run: Symptoms, score: float) -> float:
@@ -127,13 +134,36 @@ def _at_most_one(loss: float, other: float) -> float:
     return loss / other if loss < other else 1
 
 
+def room(run: Symptoms) -> float:
+    """What is left to gain. On most tables much of a linear model's error is noise, so a run that
+    is level with one has less than a run that is behind it, or that has shown the data to bend."""
+    left = 1 - run.train_score
+    if isnan(run.linear):
+        return BEYOND_ITSELF * left
+    return min(left, abs(run.score - run.linear) + BEYOND_LINEAR * (1 - run.linear))
+
+
+def _features_found(run: Symptoms) -> float:
+    """How far its first layer has come, up to 1. One that is held still has no further to go."""
+    if run.first_moved < LEAST_MOVED * run.moved:
+        return 1
+    return min(max(run.first_moved, LEAST_MOVED), 1)
+
+
+def _jitter(run: Symptoms) -> float:
+    """The noise in its steps, which grows as the rate over the batch. It is 1 in most runs."""
+    rate = run.settings["lr"] / usual.rate(run.settings)
+    return max(rate * usual.BATCH / batch_rows(run.settings, run.n_train) / USUAL_JITTER, 1)
+
+
 def forecast(run: Symptoms) -> float:
     """About how much five times the steps should add to its score.
 
-    It takes a share of what its own rows leave to gain: the more, the faster its loss falls and
-    the less its first layer has moved, as such a network has yet to find its features. A fall tells
-    most near a constant's loss. Far below that little is left, and far above it the outputs only
-    shrink. A run that still improves also catches up with a linear model and with its better seeds.
+    It takes a share of its room: the more, the faster its loss falls and the less its first layer
+    has moved, as such a network has yet to find its features. A fall tells most near a constant's
+    loss. Far below that little is left, and far above it the outputs only shrink. A run that still
+    improves also catches up with a linear model and with its better seeds. Where the steps are
+    noisy, some of any fall is luck.
     """
     if run.status in ("stopped", "diverged") or has_run_out_of_rate(run):
         return 0.0
@@ -143,11 +173,10 @@ def forecast(run: Symptoms) -> float:
         return run.linear - run.score
     below = _at_most_one(run.loss, run.constant_loss)
     above = _at_most_one(run.constant_train_loss, run.end_loss)
-    moved = min(max(run.first_moved, LEAST_MOVED), 1)
-    share = GAIN_SCALE * falling * sqrt(below) * above / cbrt(moved)
+    share = GAIN_SCALE * min(falling, 1) * sqrt(below) * above / cbrt(_features_found(run))
     catching_up = CATCHING_LINEAR * behind(run, run.linear)
     catching_up += CATCHING_SEEDS * behind(run, run.other_seeds)
-    return share * (1 - run.train_score) + catching_up
+    return (share * room(run) + catching_up) / _jitter(run) ** JITTER_POWER
 
 
 def is_worth_going_on(run: Symptoms) -> bool:
