@@ -20,6 +20,7 @@ from fastnet.diagnosis.symptoms import Settings, Symptoms
 # In score: to undo what the diagnosis suspects, to follow its likeliest remedy, to go back to what
 # is usual, and to change what was ordinary already
 SUSPECT, LIKELY, UNUSUAL, ORDINARY = 0.015, 0.03, 0.04, 0.065
+TUNING = 0.1  # to change an ordinary setting as well as another, which is more than a cure
 ROOMY = 64  # units
 PLAIN = {"gain": 1.0, "bias_std": 0.0, "dropout": 0.0, "norm": "none", "residual": False}
 PLAIN |= {"clip": None, "warmup": 0, "total_steps": None, "patience": None, "standardize": True}

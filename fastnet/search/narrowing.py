@@ -11,7 +11,7 @@ from fastnet.diagnosis.scores import CLEAR, SLIGHT, luck
 from fastnet.diagnosis.suspects import suspects
 from fastnet.diagnosis.symptoms import Symptoms
 from fastnet.diagnosis.verdicts import FAILED
-from fastnet.search.moves import ORDINARY, UNUSUAL, fresh_starts, moves, rates
+from fastnet.search.moves import ORDINARY, TUNING, UNUSUAL, fresh_starts, moves, rates
 from fastnet.search.trials import Trial, Trials
 
 REPEATS = 4  # that a trial needs before it is believed
@@ -34,7 +34,8 @@ class Search:
 
     def _price(self, trial: Trial) -> float:
         names = [n for n in trial.settings if n != "lr" or "optimizer" not in trial.changes]
-        return sum(self._prices.get(name, ORDINARY) for name in names)
+        prices = sorted(self._prices.get(name, ORDINARY) for name in names)
+        return sum(prices[:1]) + sum(TUNING if price == ORDINARY else price for price in prices[1:])
 
     def _worth(self, trial: Trial) -> float:
         """Whatever the score shows, a cure must make it learn, and rid it of its own verdict."""
