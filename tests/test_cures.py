@@ -8,6 +8,7 @@ import pytest
 
 import fastnet
 from fastnet.__main__ import main
+from fastnet.search.trials import Trials
 
 SMALL = {"data": "moons", "width": 16, "lr": 0.01, "steps": 400, "seeds": 1, "quiet": True}
 
@@ -41,6 +42,19 @@ def test_a_deep_network_keeps_its_shape_and_a_thin_one_cannot():
     assert deep.after > 0.95 and not deep.changes.keys() & {"depth", "width", "hidden"}
     thin = cure_of(fastnet.run_sweep(**SMALL | {"data": "circles", "width": 1}), budget=30)
     assert thin.after > 0.95 and thin.changes["width"] > 1
+
+
+@pytest.mark.parametrize(
+    ("gain", "named"), [(0.08, {"weight_decay"}), (0.15, {"weight_decay", "activation"})]
+)
+def test_an_ordinary_setting_joins_a_cure_only_for_a_large_gain(gain, named, monkeypatch):
+    def merit(_, run):
+        is_cured, is_tuned = run.settings["weight_decay"] == 0, run.settings["activation"] == "relu"
+        return 0.8 * is_cured + gain * is_tuned
+
+    monkeypatch.setattr(Trials, "_merit", merit)
+    cure = cure_of(fastnet.run_sweep(**SMALL, activation="gelu", weight_decay=3))
+    assert set(cure.changes) == named
 
 
 def test_a_healthy_run_needs_no_change():

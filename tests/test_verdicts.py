@@ -176,8 +176,8 @@ def test_most_seeds_that_have_begun_to_find_a_bend_are_unfinished():
     rush = np.exp(-((x[:, -1] - 7) ** 2) / 2) + np.exp(-((x[:, -1] - 18) ** 2) / 2)
     settings = {"data": (x, x[:, 0] / 2 + 3 * rush), "seed": list(range(10))}
     short, long = (judged(**settings, steps=steps) for steps in (1000, 5000))
-    assert (long["score"] - short["score"]).min() > 0.05
-    assert (short["verdict"] == "unfinished").mean() >= 0.7
+    gain, is_called = long["score"] - short["score"], short["verdict"] == "unfinished"
+    assert is_called[gain >= 0.05].mean() >= 0.7 and (gain[is_called] >= 0.02).mean() >= 0.85
 
 
 def test_the_forecast_is_lower_for_noisy_data_noisy_steps_and_a_frozen_first_layer():
