@@ -2,7 +2,7 @@
 
 import numbers
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -107,7 +107,7 @@ class _MLP(BaseEstimator):
 
     def _training(self, n_rows: int, is_partial: bool) -> dict[str, Any]:
         settings = {name: getattr(self, name) for name in TRAINING}
-        if isinstance(settings["class_weight"], dict):  # it went into the rows' weights
+        if isinstance(settings["class_weight"], Mapping):  # it went into the rows' weights
             settings["class_weight"] = None
         if not is_partial:
             if settings["steps"] is None and settings["epochs"] is None:
@@ -220,7 +220,7 @@ class MLPClassifier(ClassifierMixin, _MLP):
     def _fit(self, batch: _Batch, classes: np.ndarray | None, is_partial: bool) -> Self:
         check_classification_targets(batch.y)
         if is_multilabel(batch.y):
-            if isinstance(self.get_params()["class_weight"], dict):
+            if isinstance(self.get_params()["class_weight"], Mapping):
                 raise InputError("class_weight needs one class for each row. Use sample_weight.")
             self.classes_, n_labels = np.arange(batch.y.shape[1]), batch.y.shape[1]
             self._train(batch._replace(y=batch.y.astype(int)), "multilabel", n_labels, is_partial)
@@ -233,8 +233,8 @@ class MLPClassifier(ClassifierMixin, _MLP):
             raise InputError(f"y has {strangers}, which are not among the classes {classes}.")
         self.classes_, weights = classes, batch.weights
         indices = np.searchsorted(classes, y)
-        if isinstance(by_label := self.get_params()["class_weight"], dict):
-            by_row = compute_class_weight(by_label, classes=classes, y=y)[indices]
+        if isinstance(by_label := self.get_params()["class_weight"], Mapping):
+            by_row = compute_class_weight(dict(by_label), classes=classes, y=y)[indices]
             weights = by_row if weights is None else by_row * weights
         task, n_outputs = ("binary", 1) if len(classes) == 2 else ("multiclass", len(classes))
         self._train(_Batch(batch.x, indices, weights), task, n_outputs, is_partial)

@@ -116,6 +116,7 @@ def test_several_labels_for_a_row():
         (MLPClassifier(), Y, "predict_proba"),
         (MLPClassifier(class_weight="balanced"), Y + (X[:, 0] > 1), "predict_proba"),
         (MLPClassifier(class_weight={0: 3}), Y, "predict_proba"),
+        (MLPClassifier(class_weight=frozendict({0: 3})), Y, "predict_proba"),
     ],
 )
 def test_weights_equal_repeated_rows(model, y, call):
