@@ -134,7 +134,7 @@ def _at_most_one(loss: float, other: float) -> float:
     return loss / other if loss < other else 1
 
 
-def room(run: Symptoms) -> float:
+def _room(run: Symptoms) -> float:
     """What is left to gain. On most tables much of a linear model's error is noise, so a run that
     is level with one has less than a run that is behind it, or that has shown the data to bend."""
     left = 1 - run.train_score
@@ -152,7 +152,7 @@ def _features_found(run: Symptoms) -> float:
 
 def _jitter(run: Symptoms) -> float:
     """The noise in its steps, which grows as the rate over the batch. It is 1 in most runs."""
-    rate = run.settings["lr"] / usual.rate(run.settings)
+    rate = usual.relative_rate(run.settings)
     return max(rate * usual.BATCH / batch_rows(run.settings, run.n_train) / USUAL_JITTER, 1)
 
 
@@ -176,7 +176,7 @@ def forecast(run: Symptoms) -> float:
     share = GAIN_SCALE * min(falling, 1) * sqrt(below) * above / cbrt(_features_found(run))
     catching_up = CATCHING_LINEAR * behind(run, run.linear)
     catching_up += CATCHING_SEEDS * behind(run, run.other_seeds)
-    return (share * room(run) + catching_up) / _jitter(run) ** JITTER_POWER
+    return (share * _room(run) + catching_up) / _jitter(run) ** JITTER_POWER
 
 
 def is_worth_going_on(run: Symptoms) -> bool:

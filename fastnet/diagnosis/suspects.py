@@ -173,7 +173,7 @@ def large_eps(run: Symptoms) -> Suspect | None:
 
 def odd_rate_scale(name: str, run: Symptoms) -> Suspect | None:
     """It is sound where it brings its layer's rate nearer to the usual one."""
-    scale, relative = run.settings[name], run.settings["lr"] / usual.rate(run.settings)
+    scale, relative = run.settings[name], usual.relative_rate(run.settings)
     if 1 / ODD_RATE <= scale <= ODD_RATE or 1 / 3 <= scale * relative <= 3:
         return None
     layer = "first" if name.startswith("input") else "output"

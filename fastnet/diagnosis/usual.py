@@ -20,6 +20,11 @@ def rate(settings: Settings) -> float:
     return rounded(PLAIN_RATE * (1 - min(settings["momentum"] or 0, MOMENTUM)))
 
 
+def relative_rate(settings: Settings) -> float:
+    """A run's own, over the usual one."""
+    return settings["lr"] / rate(settings)
+
+
 def init(activation: str) -> str:
     return "he_normal" if activation.startswith(RECTIFIERS) else "lecun_normal"
 

@@ -102,7 +102,7 @@ def moves(run: Symptoms, verdict: str, is_users: bool) -> list[Move]:
         found += [Move(changes, ORDINARY) for changes in others]
     for changes in _to_the_usual(run):
         found.append(Move(changes, ORDINARY if _is_common(changes, run.settings) else UNUSUAL))
-    is_rate_odd = not 1 / 3 <= run.settings["lr"] / usual.rate(run.settings) <= 3
+    is_rate_odd = not 1 / 3 <= usual.relative_rate(run.settings) <= 3
     found += [Move(c, UNUSUAL if is_rate_odd else ORDINARY) for c in rates(run.settings)]
     found += [Move(changes, ORDINARY) for changes in _other_ways(run)]
     found = [Move(differing(run.settings, move.changes), move.price) for move in found]
